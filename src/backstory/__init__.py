@@ -1,0 +1,1 @@
+"""One persistent memory for AI coding agents."""

@@ -1,0 +1,1 @@
+"""What needs this machine: its transcripts, repositories, client config and the resident."""

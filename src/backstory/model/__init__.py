@@ -1,0 +1,1 @@
+"""Typed data with no I/O: turns, notes, scopes, errors and redaction."""

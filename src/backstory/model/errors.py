@@ -1,0 +1,33 @@
+"""Every error that Backstory raises on purpose.
+
+BackstoryError
+├── InputError
+├── NotFoundError
+├── ConflictError
+├── StoreError
+└── ModelError
+"""
+
+
+class BackstoryError(Exception):
+    """The message says what happened, what was kept and what to do next."""
+
+
+class InputError(BackstoryError, ValueError):
+    """An argument, a setting or a file is wrong, or past a limit."""
+
+
+class NotFoundError(BackstoryError, LookupError):
+    """Nothing that the caller can see has this id or name."""
+
+
+class ConflictError(BackstoryError):
+    """What the caller meant to change has changed since it was read."""
+
+
+class StoreError(BackstoryError):
+    """The store cannot be reached, read or written."""
+
+
+class ModelError(BackstoryError):
+    """An embedding model or reranker cannot be fetched or run."""

@@ -1,0 +1,1 @@
+"""Finding and ranking what is remembered, and putting it into briefs."""
