@@ -68,3 +68,5 @@ class SessionSource:
     """The source id of the session that started this one as its subagent."""
     time: datetime | None = None
     """When it began, for sources whose turns have no time."""
+    project: str | None = None
+    """The project's name, where the source gives one."""
