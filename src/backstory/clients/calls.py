@@ -1,0 +1,146 @@
+"""A tool call and its result as one turn. Clients name the same few tools in different ways."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from backstory.clients.base import Json
+from backstory.clients.records import mapping, required, string
+from backstory.clients.speech import Origin, without_wrappers
+from backstory.clients.tool_output import shortened, telling_part
+from backstory.model.history import Form, Todo, TodoStatus, Turn
+
+COMMAND_LIMIT = 4000
+_ARGUMENTS_LIMIT = 300
+
+_TOOLS = {
+    "command": "bash powershell shell localshell shellcommand execcommand runshellcommand runterminalcmd"
+    " runterminalcommand",
+    "edit": "edit multiedit write notebookedit applypatch patch replace writefile editfile searchreplace"
+    " strreplace delete deletefile",
+    "read": "read readfile readmanyfiles notebookread viewimage",
+    "todo": "todowrite writetodos updateplan",
+    "plan": "exitplanmode createplan submitplan",
+    "delegation": "task agent spawnagent sendinput sendmessage invokeagent",
+    "noise": "grep glob ls list listdir listdirectory grepsearch globfilesearch filesearch searchfilecontent"
+    " codebasesearch semanticsearch ripgreprawsearch readlints lsp toolsearch todoread tasklist taskget"
+    " taskoutput taskstop bashoutput killshell killbash enterplanmode writestdin wait waitagent closeagent",
+}
+_KINDS = {name: kind for kind, names in _TOOLS.items() for name in names.split()}
+_PATH_KEYS = [
+    "file_path",
+    "filePath",
+    "absolute_path",
+    "notebook_path",
+    "target_file",
+    "targetFile",
+    "path",
+    "relativeWorkspacePath",
+]
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
+_OWN_TOOL = re.compile(r"(?:mcp[_-]+)?(?:plugin_[\w-]{1,60}?_|user-)?backstory(?:[_./:-]|$)", re.IGNORECASE)
+_OWN_COMMAND = re.compile(
+    r"(?:^|[;&|(`])[ \t]*(?:(?:\w+=\S*|sudo|env|time|exec|do|then|timeout \S+|uvx|(?:uv|pipx|poetry) run"
+    r"|\S*python[\d.]* -m)[ \t]+){0,6}(?:[\"'][^\"'\n]{0,300}[/\\]|[^\s;&|(`]{0,300}[/\\])?"
+    r"backstory(?:\.exe)?[\"']?(?:\s|$)",
+    re.MULTILINE,
+)
+_STATUSES: dict[str, TodoStatus] = {
+    "in_progress": "in_progress",
+    "completed": "completed",
+    "done": "completed",
+    "cancelled": "cancelled",
+    "canceled": "cancelled",
+    "deleted": "cancelled",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    output: str = ""
+    exit_code: int | None = None
+
+
+def tool_kind(name: str) -> str:
+    if _OWN_TOOL.match(name):
+        return "noise"
+    return _KINDS.get(name.lower().removesuffix("_v2").replace("_", ""), "other")
+
+
+def todo_status(value: object) -> TodoStatus:
+    return _STATUSES.get(str(value).lower().replace("-", "_"), "pending")
+
+
+def todo_turn(origin: Origin, todos: list[Todo]) -> Turn:
+    return origin.turn("todo", "\n".join(todo.text for todo in todos), todos=tuple(todos))
+
+
+def command_turn(
+    origin: Origin,
+    command: object,
+    result: Result,
+    *,
+    speaker: str | None = None,
+    files: tuple[str, ...] = (),
+) -> Turn:
+    line = _command_line(command)
+    recalls = "backstory" in line and _OWN_COMMAND.search(line)
+    output = "" if recalls else telling_part(result.output, failed=bool(result.exit_code))
+    text = shortened(without_wrappers(line), COMMAND_LIMIT)
+    return origin.turn(
+        "command", text, speaker=speaker, files=files, output=output, exit_code=result.exit_code
+    )
+
+
+def call_turns(origin: Origin, name: str, arguments: Json, result: Result) -> list[Turn]:
+    kind = tool_kind(name)
+    if kind == "noise":
+        return []
+    if kind == "command" and (command := arguments.get("command") or arguments.get("cmd")):
+        if not _command_line(command).startswith("apply_patch"):
+            return [command_turn(origin, command, result)]
+        kind, arguments = "edit", {"patch": _command_line(command)}
+    if kind == "plan":
+        return origin.said("plan", string(arguments.get("plan")) or "")
+    files = _files(arguments) if kind in ("edit", "read") else ()
+    if not result.exit_code:
+        if files:
+            form: Form = "edit" if kind == "edit" else "read"
+            return [origin.turn(form, "\n".join(files), files=files, exit_code=result.exit_code)]
+        if kind == "todo":
+            return [todo_turn(origin, _todos(arguments))]
+        if kind == "delegation":
+            return origin.said(
+                "delegation", string(arguments.get("prompt") or arguments.get("message")) or ""
+            )
+    subject = " ".join(files or (value for value in arguments.values() if isinstance(value, str)))
+    text = f"{name} {shortened(without_wrappers(subject), _ARGUMENTS_LIMIT)}".strip()
+    output = telling_part(result.output, failed=bool(result.exit_code))
+    return [origin.turn("tool", text, output=output, exit_code=result.exit_code)]
+
+
+def _command_line(command: object) -> str:
+    if not isinstance(command, list):
+        return required(command)
+    if len(command) >= 3 and command[-2] in ("-c", "-lc", "-Command"):
+        return required(command[-1])
+    return shlex.join(map(required, command))
+
+
+def _files(arguments: Json) -> tuple[str, ...]:
+    for key in _PATH_KEYS:
+        if path := string(arguments.get(key)):
+            return (path,)
+    if isinstance(paths := arguments.get("paths"), list):
+        return tuple(map(required, paths))
+    patch = string(arguments.get("patch") or arguments.get("patchText") or arguments.get("input")) or ""
+    return tuple(dict.fromkeys(path.strip() for path in _PATCHED.findall(patch)))
+
+
+def _todos(arguments: Json) -> list[Todo]:
+    items = map(mapping, arguments["todos"] if "todos" in arguments else arguments["plan"])
+    return [
+        Todo(without_wrappers(text), todo_status(item.get("status")))
+        for item in items
+        if (text := string(item.get("content") or item.get("step") or item.get("description")))
+    ]
