@@ -67,6 +67,7 @@ class Reader:
 
 
 Moment = Literal["start", "prompt", "command", "subagent", "stop"]
+Cause = Literal["startup", "resume", "clear", "compact"]
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class HookCall:
     session: str
     folder: str | None = None
     transcript: Path | None = None
-    cause: Literal["startup", "resume", "clear", "compact"] = "startup"
+    cause: Cause = "startup"
     prompt: str = ""
     command: str = ""
     output: str = ""

@@ -1,0 +1,21 @@
+"""Every client that Backstory knows."""
+
+from backstory.clients import claude_code, codex, cursor, gemini_cli, mcp_only, opencode
+from backstory.clients.wiring import Client
+
+__all__ = ["CLIENTS", "Client"]
+
+CLIENTS: dict[str, Client] = {
+    client.name: client
+    for client in (
+        claude_code.CLIENT,
+        codex.CLIENT,
+        gemini_cli.CLIENT,
+        opencode.CLIENT,
+        cursor.CLIENT,
+        mcp_only.VSCODE,
+        mcp_only.ANTIGRAVITY,
+        mcp_only.WINDSURF,
+        mcp_only.CLAUDE_DESKTOP,
+    )
+}

@@ -1,0 +1,1 @@
+"""Editing the files of other programs, leaving every byte that is not ours."""
