@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -36,7 +37,7 @@ def put(text: str, keys: Keys, value: Any) -> str:
     newline = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
     if _skip(text, 0) == len(text):
         text += f"{newline if text and not text.endswith(newline) else ''}{{}}{newline}"
-    node = root = _parse(text)
+    node = root = _parse(text, keys[0])
     unit = _indent_unit(text, root)
     for depth, key in enumerate(keys):
         child = _child(node, key)
@@ -51,7 +52,7 @@ def put(text: str, keys: Keys, value: Any) -> str:
 
 
 def remove(text: str, keys: Keys) -> str:
-    parent = node = _parse(text)
+    parent = node = _parse(text, keys[0])
     for key in keys:
         child = _child(node, key)
         if child is None:
@@ -128,14 +129,23 @@ def _child(parent: _Node, key: str | int) -> _Node | None:
     return next((child for child in reversed(parent.children) if child.key == key), None)
 
 
-def _parse(text: str) -> _Node:
-    root = _value(text, _skip(text, 0), 0)
+def _parse(text: str, edited: str | int | None = None) -> _Node:
+    """Of the top-level members, only `edited` is sure to have its children located."""
+    root = _value(text, _skip(text, 0), 0, edited)
     if (end := _skip(text, root.end)) < len(text):
         _fail(text, end, "Text after the end of the JSON")
     return root
 
 
-def _value(text: str, start: int, depth: int) -> _Node:
+def _plain(text: str, start: int) -> _Node | None:
+    # Claude Code's state file runs to megabytes, which the standard decoder reads many times faster.
+    with suppress(ValueError, RecursionError):
+        value, end = _DECODER.raw_decode(text, start)
+        return _Node(start, end, value)
+    return None
+
+
+def _value(text: str, start: int, depth: int, edited: str | int | None = None) -> _Node:
     if not text.startswith(("{", "["), start):
         try:
             value, end = _DECODER.raw_decode(text, start)
@@ -152,7 +162,8 @@ def _value(text: str, start: int, depth: int) -> _Node:
             _fail(text, at, f"Expecting ',' or '{closer}'")
         lead = at
         key, at = _name(text, at) if closer == "}" else (len(children), at)
-        child = _value(text, at, depth + 1)
+        child = _plain(text, at) if depth == 0 and key != edited else None
+        child = child or _value(text, at, depth + 1)
         child.key, child.lead = key, lead
         children.append(child)
         at = _skip(text, child.end)

@@ -1,5 +1,6 @@
 """Edits to TOML that keep its comments and layout."""
 
+import re
 from typing import Any
 
 import tomlrt
@@ -40,12 +41,18 @@ def remove(text: str, keys: Keys) -> str:
     del value_at(document, keys[:-1])[keys[-1]]
     if len(keys) > 1 and not value_at(document, keys[:-1]) and f"[{keys[0]}]" not in text:
         del document[str(keys[0])]
-    # The library takes the comments above a table with it, so a block that is as we wrote it is cut out.
-    for written in (block, block.lstrip("\r\n")):
-        cut = text.replace(written, "", 1)
-        if _means(cut, document.to_dict()):
-            return cut
-    return tomlrt.dumps(document)
+    # The library takes the comments above a table with it, so first try cutting out the table's own lines.
+    lines = _own_lines(keys)
+    cuts = (text.replace(block, "", 1), re.sub(rf"(?:\r?\n)?{lines}", "", text), re.sub(lines, "", text))
+    return next((cut for cut in cuts if _means(cut, document.to_dict())), tomlrt.dumps(document))
+
+
+def _own_lines(keys: Keys) -> str:
+    """Return a pattern for a table or one inside it, from its header to its last setting."""
+    name = re.escape(".".join(map(str, keys)))
+    header = rf"(?m:^)[ \t]*\[{name}[.\]].*\n?"
+    comment, setting = r"[ \t]*(?:#.*)?\r?\n", r"[ \t]*[^\s#\[].*\n?"
+    return rf"(?:{header}(?:(?:{comment})*+{setting})*+)+"
 
 
 def _block(text: str, keys: Keys, value: dict[str, Any]) -> str:
