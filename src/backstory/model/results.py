@@ -1,0 +1,144 @@
+"""What operations return. Their fields are also those of `--json` and of the HTTP routes."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from backstory.model.history import Form, Todo
+from backstory.model.notes import Note
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    id: str
+    kind: str
+    """`turn`, or the note's kind."""
+    text: str
+    """The part that answers, at most 600 characters."""
+    time: datetime
+    project: str | None
+    score: float
+    session: str | None = None
+    source_id: str | None = None
+    client: str | None = None
+    speaker: str | None = None
+    signals: dict[str, float] | None = None
+    """What each signal added to the score, when asked to explain."""
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    id: str
+    """The id that its source gave it."""
+    key: str
+    """Unique in the store, where two sources use one id."""
+    client: str
+    project: str | None
+    title: str
+    started: datetime
+    ended: datetime
+    turns: int
+    folder: str | None
+    worktree: str | None
+    branch: str | None
+    model: str | None
+    interactive: bool | None
+    parent: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class StoredTurn:
+    id: str
+    source_id: str
+    session: str
+    client: str
+    project: str | None
+    form: Form
+    speaker: str
+    text: str
+    time: datetime
+    thread: str | None
+    branch: str | None
+    model: str | None
+    files: tuple[str, ...]
+    output: str
+    exit_code: int | None
+    todos: tuple[Todo, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Digest:
+    """A session in a few lines, made by rules from its turns."""
+
+    asked: str = ""
+    last_asked: str = ""
+    investigated: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    completed: tuple[str, ...] = ()
+    outcome: str = ""
+    next: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Detail:
+    """A note, a turn among its neighbours, or a session with its digest and a page of its turns."""
+
+    id: str
+    kind: str
+    note: Note | None = None
+    session: Session | None = None
+    digest: Digest | None = None
+    turns: tuple[StoredTurn, ...] = ()
+    more: int | None = None
+    """The offset of the next page, if there is one."""
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    text: str = ""
+    """Empty where there is nothing worth saying."""
+    reasons: dict[str, str] = field(default_factory=dict)
+    """Why each item is in it, by id."""
+    left_out: dict[str, int] = field(default_factory=dict)
+    tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Injection:
+    time: datetime
+    client: str
+    session: str
+    moment: str
+    brief: Brief
+
+
+@dataclass(frozen=True, slots=True)
+class Recorded:
+    added: int = 0
+    known: int = 0
+    """Turns that were there already, or were forgotten."""
+
+
+@dataclass(frozen=True, slots=True)
+class Forgotten:
+    notes: int = 0
+    turns: int = 0
+    sessions: int = 0
+    scrubbed: bool = True
+    """False if a long read elsewhere kept the text in the store's journal, which its end will clear."""
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    store: str
+    size: int
+    projects: int
+    sessions: dict[str, int]
+    """By client."""
+    turns: int
+    notes: int
+    last_capture: datetime | None
+    unembedded: int
+    """Passages that can so far be found by words only."""
+    skipped: dict[str, int]
+    """Records that capture could not read, by reason."""
+    paused: bool

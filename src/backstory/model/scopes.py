@@ -1,0 +1,15 @@
+"""Who is asking, and who may see what."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Audience = Literal["store", "owner", "agent"]
+
+LOCAL_OWNER = "me"
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    owner: str = LOCAL_OWNER
+    agent: str | None = None
+    """A role such as "reviewer", never a client."""

@@ -1,0 +1,38 @@
+"""Types that check outside data where it enters, and the limits that they hold."""
+
+from datetime import UTC, datetime
+from typing import Annotated, TypeVar, cast
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+
+T = TypeVar("T")
+
+MAX_QUERY = 20_000
+MAX_NOTE = 100_000
+MAX_TURN = 2_000_000
+MAX_NAME = 4096
+
+
+def storable(text: T) -> T:
+    """Replace what no database takes: NUL, and the halves of surrogate pairs that JSON can carry."""
+    if isinstance(text, str):
+        return cast(T, text.encode(errors="replace").decode().replace("\0", " "))
+    return text
+
+
+def _zoned(time: datetime) -> datetime:
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+Text = Annotated[str, BeforeValidator(storable)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), BeforeValidator(storable)]
+NoteText = Annotated[str, Field(max_length=MAX_NOTE), BeforeValidator(storable)]
+Time = Annotated[datetime, AfterValidator(_zoned)]
+# Databases count in 64 bits, and any greater limit means "all" just as well.
+Count = Annotated[int, Field(ge=0), AfterValidator(lambda count: min(count, 2**31))]
+
+
+def complaint(error: ValidationError) -> str:
+    """Name the wrong fields without repeating their values, which may be secret."""
+    faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:3]]
+    return "; ".join(faults)

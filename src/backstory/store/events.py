@@ -1,0 +1,53 @@
+"""The append-only record of what Backstory itself did."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import Connection, insert, select
+
+from backstory.model.scopes import Caller
+from backstory.store.schema import event_subjects, events
+
+EventKind = Literal["injected", "pause", "mute"]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    time: datetime
+    details: dict[str, Any]
+
+
+def add_event(
+    connection: Connection,
+    caller: Caller,
+    kind: EventKind,
+    time: datetime,
+    details: dict[str, Any],
+    *,
+    session: str | None = None,
+    subjects: Iterable[str] = (),
+) -> None:
+    """Name in `subjects` all that the details quote: forgetting any of them erases the event."""
+    values = {"time": time, "kind": kind, "owner": caller.owner, "session": session, "details": details}
+    id = connection.execute(insert(events).returning(events.c.id), values).scalar_one()
+    if rows := [{"event_id": id, "key": key} for key in set(subjects)]:
+        connection.execute(insert(event_subjects), rows)
+
+
+def list_events(
+    connection: Connection,
+    caller: Caller,
+    kind: EventKind,
+    *,
+    session: str | None = None,
+    limit: int | None = None,
+) -> list[Event]:
+    """The caller's own, the latest first."""
+    query = select(events.c.time, events.c.details).where(
+        events.c.kind == kind, events.c.owner == caller.owner
+    )
+    if session is not None:
+        query = query.where(events.c.session == session)
+    return [Event(*row) for row in connection.execute(query.order_by(events.c.id.desc()).limit(limit))]

@@ -1,0 +1,253 @@
+"""Append to history, and read it back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, func, insert, or_, select, tuple_, update
+
+from backstory.model.errors import InputError
+from backstory.model.history import Form, SessionSource, Todo, Turn
+from backstory.model.results import Session, StoredTurn
+from backstory.model.scopes import Caller
+from backstory.store.database import in_chunks, next_revision
+from backstory.store.schema import projects, sessions, tombstones, turn_files, turns
+from backstory.store.visibility import visible
+
+OPENING_LENGTH = 120
+
+_SESSIONS = select(sessions, projects.c.name.label("project")).outerjoin_from(sessions, projects)
+_TURNS = select(
+    turns, sessions.c.source_id.label("session"), sessions.c.client, projects.c.name.label("project")
+).select_from(turns.join(sessions).outerjoin(projects))
+_ORDER = (turns.c.time, turns.c.id)
+_REVERSE = (turns.c.time.desc(), turns.c.id.desc())
+
+
+def taken(connection: Connection, keys: Sequence[str]) -> set[str]:
+    """Return the keys that belong to a stored turn, or to anything that was forgotten."""
+    return {
+        key
+        for chunk in in_chunks(keys)
+        for table in (turns, tombstones)
+        for key in connection.scalars(select(table.c.key).where(table.c.key.in_(chunk)))
+    }
+
+
+def open_session(
+    connection: Connection,
+    key: str,
+    source: SessionSource,
+    *,
+    caller: Caller,
+    project_id: int | None,
+    worktree: str | None,
+    time: datetime,
+) -> Row[*tuple[Any, ...]]:
+    """Make the session if it is new, and keep whatever its source has learned since."""
+    learned = {"title": source.title, "parent": source.parent, "interactive": source.interactive}
+    placed = {"folder": source.folder, "worktree": worktree, "project_id": project_id}
+    stored = connection.execute(select(sessions).where(sessions.c.key == key)).first()
+    if stored is None:
+        values: dict[str, Any] = {
+            "key": key,
+            "client": source.client,
+            "source_id": source.source_id,
+            **learned,
+            **placed,
+        }
+        values |= {"owner": caller.owner, "agent": caller.agent, "audience": "store"}
+        values |= {"started": time, "ended": time, "turns": 0, "revision": next_revision(connection)}
+        return connection.execute(insert(sessions).returning(sessions), values).one()
+    # A session stays in the project where it began.
+    news = learned | (placed if stored.project_id is None else {})
+    changed = {name: value for name, value in news.items() if value not in (None, getattr(stored, name))}
+    if changed:
+        _change_session(connection, stored.id, changed)
+    return stored
+
+
+def append_turns(connection: Connection, session: Row[*tuple[Any, ...]], keyed: dict[str, Turn]) -> list[int]:
+    """Store new turns, each with a time, and return their row ids in order."""
+    new = list(keyed.values())
+    rows = [_turn_row(session.id, key, turn) for key, turn in keyed.items()]
+    by_key: dict[str, int] = dict(
+        connection.execute(insert(turns).returning(turns.c.key, turns.c.id), rows).all()
+    )
+    ids = [by_key[key] for key in keyed]
+    files = [
+        {"turn_id": id, "path": path, "name": file_name(path)}
+        for id, turn in zip(ids, new, strict=True)
+        for path in dict.fromkeys(turn.files)
+    ]
+    if files:
+        connection.execute(insert(turn_files), files)
+
+    times = [turn.time for turn in new if turn.time] + (
+        [session.started, session.ended] * bool(session.turns)
+    )
+    main = [turn for turn in new if turn.thread is None]
+    asked = next((turn.text for turn in main if turn.form in ("prompt", "plan", "delegation", "commit")), "")
+    summary = {
+        "started": min(times),
+        "ended": max(times),
+        "turns": session.turns + len(new),
+        "opening": session.opening or " ".join(asked[: OPENING_LENGTH * 4].split())[:OPENING_LENGTH] or None,
+        "branch": next((turn.branch for turn in reversed(main) if turn.branch), session.branch),
+        "model": next((turn.model for turn in reversed(main) if turn.model), session.model),
+    }
+    _change_session(connection, session.id, summary)
+    return ids
+
+
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+def _change_session(connection: Connection, id: int, values: dict[str, Any]) -> None:
+    changed = {**values, "revision": next_revision(connection)}
+    connection.execute(update(sessions).where(sessions.c.id == id), changed)
+
+
+def _turn_row(session_id: int, key: str, turn: Turn) -> dict[str, Any]:
+    details = {"files": turn.files, "todos": [asdict(todo) for todo in turn.todos]}
+    return {
+        "key": key,
+        "session_id": session_id,
+        "source_id": turn.source_id,
+        "thread": turn.thread,
+        "form": turn.form,
+        "speaker": turn.speaker,
+        "time": turn.time,
+        "branch": turn.branch,
+        "model": turn.model,
+        "exit_code": turn.exit_code,
+        "text": turn.text,
+        "output": turn.output,
+        "details": {name: value for name, value in details.items() if value} or None,
+    }
+
+
+def list_sessions(
+    connection: Connection,
+    caller: Caller,
+    *conditions: ColumnElement[bool],
+    limit: int | None = None,
+) -> list[Session]:
+    """The latest first."""
+    query = _SESSIONS.where(visible(sessions, caller), *conditions)
+    rows = connection.execute(query.order_by(sessions.c.ended.desc(), sessions.c.key).limit(limit))
+    return [_session(row) for row in rows]
+
+
+def find_session(
+    connection: Connection, caller: Caller, id: str, *, client: str | None = None, by_start: bool = False
+) -> Session | None:
+    """Find a session by its key or its source's id, or with `by_start` by how that id begins."""
+    of_client = [sessions.c.client == client] if client else []
+    named = or_(sessions.c.key == id, sessions.c.source_id == id)
+    found = list_sessions(connection, caller, named, *of_client, limit=6)
+    if not found and by_start and len(id) >= 6:
+        begins = sessions.c.source_id.startswith(id, autoescape=True)
+        found = list_sessions(connection, caller, begins, *of_client, limit=6)
+    if len(found) > 1:
+        choices = ", ".join(f"{session.key} ({session.project or session.client})" for session in found)
+        raise InputError(f"Several sessions go by {id!r}. Name one of them: {choices}.")
+    return found[0] if found else None
+
+
+def session_turns(
+    connection: Connection,
+    session_key: str,
+    *,
+    forms: Collection[Form] | None = None,
+    main_only: bool = False,
+    since: datetime | None = None,
+    latest: bool = False,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[StoredTurn]:
+    """Return turns in the order in which they happened. `latest` counts `limit` from the end."""
+    query = _TURNS.where(sessions.c.key == session_key)
+    if forms is not None:
+        query = query.where(turns.c.form.in_(forms))
+    if main_only:
+        query = query.where(turns.c.thread.is_(None))
+    if since is not None:
+        query = query.where(turns.c.time >= since)
+    query = query.order_by(*(_REVERSE if latest else _ORDER)).limit(limit).offset(offset)
+    found = [_turn(row) for row in connection.execute(query)]
+    return found[::-1] if latest else found
+
+
+def list_turns(
+    connection: Connection, caller: Caller, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[StoredTurn]:
+    """The latest first."""
+    query = _TURNS.where(visible(sessions, caller), *conditions).order_by(*_REVERSE).limit(limit)
+    return [_turn(row) for row in connection.execute(query)]
+
+
+def turn_among_neighbours(
+    connection: Connection,
+    caller: Caller,
+    key: str,
+    *,
+    before: int,
+    after: int,
+    forms: Collection[Form] | None = None,
+) -> list[StoredTurn]:
+    """Return the turn with those around it in its thread, or nothing for an unknown key."""
+    row = connection.execute(_TURNS.where(turns.c.key == key, visible(sessions, caller))).first()
+    if row is None:
+        return []
+    beside = _TURNS.where(
+        turns.c.session_id == row.session_id, turns.c.thread.is_not_distinct_from(row.thread)
+    )
+    if forms is not None:
+        beside = beside.where(turns.c.form.in_(forms))
+    place, here = tuple_(*_ORDER), (row.time, row.id)
+    earlier = connection.execute(beside.where(place < here).order_by(*_REVERSE).limit(before)).all()
+    later = connection.execute(beside.where(place > here).order_by(*_ORDER).limit(after)).all()
+    return [_turn(found) for found in (*reversed(earlier), row, *later)]
+
+
+def totals_by_client(connection: Connection, caller: Caller) -> dict[str, tuple[int, int]]:
+    """Return how many sessions and turns each client has."""
+    query = select(sessions.c.client, func.count(), func.sum(sessions.c.turns))
+    rows = connection.execute(query.where(visible(sessions, caller)).group_by(sessions.c.client))
+    return {client: (count, int(total)) for client, count, total in rows}
+
+
+def _session(row: Row[*tuple[Any, ...]]) -> Session:
+    return Session(
+        id=row.source_id,
+        key=row.key,
+        client=row.client,
+        project=row.project,
+        title=row.title or row.opening or "",
+        started=row.started,
+        ended=row.ended,
+        turns=row.turns,
+        folder=row.folder,
+        worktree=row.worktree,
+        branch=row.branch,
+        model=row.model,
+        interactive=row.interactive,
+        parent=row.parent,
+    )
+
+
+def _turn(row: Row[*tuple[Any, ...]]) -> StoredTurn:
+    fields = row._mapping
+    details = fields["details"] or {}
+    return StoredTurn(
+        id=fields["key"],
+        files=tuple(details.get("files", ())),
+        todos=tuple(Todo(**todo) for todo in details.get("todos", ())),
+        **{name: fields[name] for name in _COPIED},
+    )
+
+
+_COPIED = [name for name in StoredTurn.__match_args__ if name not in ("id", "files", "todos")]

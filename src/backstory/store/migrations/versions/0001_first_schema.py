@@ -1,0 +1,251 @@
+"""History, versioned notes, links, events, tombstones and the search index."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+ROW_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "counters",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "events",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("session", sa.Text()),
+        sa.Column("amount", sa.Float()),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_events_kind", "events", ["kind"])
+    op.create_index("ix_events_session", "events", ["session"])
+    op.create_table(
+        "projects",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("name"),
+    )
+    op.create_table(
+        "removed_passages",
+        sa.Column("passage_id", ROW_ID, nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("passage_id"),
+    )
+    op.create_index("ix_removed_passages_revision", "removed_passages", ["revision"])
+    op.create_table(
+        "sources",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("stamp", sa.Text()),
+        sa.Column("reader", sa.Text(), nullable=False),
+        sa.Column("bookmark", sa.JSON(), nullable=False),
+        sa.Column("skipped", sa.JSON(), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "terms",
+        sa.Column("term", sa.Text(), nullable=False),
+        sa.Column("passages", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("term"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "tombstones",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
+        "aliases",
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.Column("project_id", ROW_ID, nullable=False),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("kind", "value"),
+    )
+    op.create_index("ix_aliases_project_id", "aliases", ["project_id"])
+    op.create_table(
+        "event_subjects",
+        sa.Column("event_id", ROW_ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["event_id"], ["events.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("event_id", "key"),
+    )
+    op.create_index("ix_event_subjects_key", "event_subjects", ["key"])
+    op.create_table(
+        "notes",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("project_id", ROW_ID),
+        sa.Column("agent", sa.Text()),
+        sa.Column("audience", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("valid_from", sa.BigInteger(), nullable=False),
+        sa.Column("valid_to", sa.BigInteger()),
+        sa.Column("recorded", sa.BigInteger(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"],
+            ["projects.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("key"),
+        sa.UniqueConstraint("path", "owner"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_notes_revision", "notes", ["revision"])
+    op.create_table(
+        "sessions",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("client", sa.Text(), nullable=False),
+        sa.Column("source_id", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("project_id", ROW_ID),
+        sa.Column("agent", sa.Text()),
+        sa.Column("audience", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.Column("parent", sa.Text()),
+        sa.Column("title", sa.Text()),
+        sa.Column("opening", sa.Text()),
+        sa.Column("folder", sa.Text()),
+        sa.Column("worktree", sa.Text()),
+        sa.Column("branch", sa.Text()),
+        sa.Column("model", sa.Text()),
+        sa.Column("interactive", sa.Boolean()),
+        sa.Column("started", sa.BigInteger(), nullable=False),
+        sa.Column("ended", sa.BigInteger(), nullable=False),
+        sa.Column("turns", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"],
+            ["projects.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("key"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_sessions_ended", "sessions", ["ended"])
+    op.create_index("ix_sessions_project", "sessions", ["project_id", "ended"])
+    op.create_index("ix_sessions_revision", "sessions", ["revision"])
+    op.create_index("ix_sessions_source_id", "sessions", ["source_id"])
+    op.create_table(
+        "evidence",
+        sa.Column("note_id", ROW_ID, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("reference", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text()),
+        sa.ForeignKeyConstraint(["note_id"], ["notes.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("note_id", "kind", "reference"),
+    )
+    op.create_index("ix_evidence_reference", "evidence", ["reference"])
+    op.create_table(
+        "links",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("note_id", ROW_ID, nullable=False),
+        sa.Column("relation", sa.Text(), nullable=False),
+        sa.Column("target", sa.Text(), nullable=False),
+        sa.Column("recorded", sa.BigInteger(), nullable=False),
+        sa.Column("retracted", sa.BigInteger()),
+        sa.ForeignKeyConstraint(["note_id"], ["notes.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_links_note_id", "links", ["note_id"])
+    op.create_index("ix_links_target", "links", ["target"])
+    op.create_table(
+        "note_versions",
+        sa.Column("note_id", ROW_ID, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(), nullable=False),
+        sa.Column("valid_from", sa.BigInteger(), nullable=False),
+        sa.Column("valid_to", sa.BigInteger()),
+        sa.Column("recorded", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["note_id"], ["notes.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("note_id", "version"),
+    )
+    op.create_table(
+        "turns",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("session_id", ROW_ID, nullable=False),
+        sa.Column("source_id", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Text()),
+        sa.Column("form", sa.Text(), nullable=False),
+        sa.Column("speaker", sa.Text(), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("branch", sa.Text()),
+        sa.Column("model", sa.Text()),
+        sa.Column("exit_code", sa.BigInteger()),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("output", sa.Text(), nullable=False),
+        sa.Column("details", sa.JSON(none_as_null=True)),
+        sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("key"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_turns_form", "turns", ["session_id", "form", "time"])
+    op.create_index("ix_turns_order", "turns", ["session_id", "time"])
+    op.create_table(
+        "passages",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("turn_id", ROW_ID),
+        sa.Column("note_id", ROW_ID),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("stop", sa.Integer(), nullable=False),
+        sa.Column("length", sa.Integer(), nullable=False),
+        sa.Column("traits", sa.Integer(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["note_id"], ["notes.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_passages_note_id", "passages", ["note_id"])
+    op.create_index("ix_passages_turn_id", "passages", ["turn_id"])
+    op.create_table(
+        "turn_files",
+        sa.Column("turn_id", ROW_ID, nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("turn_id", "path"),
+    )
+    op.create_index("ix_turn_files_name", "turn_files", ["name"])
+    op.create_table(
+        "vectors",
+        sa.Column("passage_id", ROW_ID, nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["passage_id"], ["passages.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("passage_id", "model"),
+    )
+    # Terms are cut in Python, so the tokenizer only has to split them at spaces.
+    op.execute(
+        "CREATE VIRTUAL TABLE words USING fts5(terms, content=passages, content_rowid=id, columnsize=0, "
+        "tokenize=\"ascii tokenchars '_-./'\")"
+    )
+    op.execute("CREATE VIRTUAL TABLE word_postings USING fts5vocab(words, instance)")

@@ -1,0 +1,268 @@
+"""The tables. A change here needs a migration; a test holds the two together."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Dialect,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+REVISION = "0001"
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+class Instant(TypeDecorator[datetime]):
+    """Microseconds since 1970, which every database orders and keeps alike."""
+
+    impl = BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
+        return None if value is None else (value - _EPOCH) // _MICROSECOND
+
+    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
+        return None if value is None else _EPOCH + value * _MICROSECOND
+
+
+# SQLite numbers rows by itself only in a column of exactly this type.
+RowId = BigInteger().with_variant(Integer, "sqlite")
+
+metadata = MetaData()
+
+
+def _id() -> Column[int]:
+    return Column("id", RowId, primary_key=True)
+
+
+def _part_of(name: str, table: str, **options: Any) -> Column[int]:
+    return Column(name, RowId, ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
+
+
+def _scope() -> list[Column[Any]]:
+    return [
+        Column("owner", Text, nullable=False),
+        Column("project_id", RowId, ForeignKey("projects.id")),
+        Column("agent", Text),
+        Column("audience", Text, nullable=False),
+        # The store's change counter at the row's last write, so that caches read only what is new.
+        Column("revision", BigInteger, nullable=False, index=True),
+    ]
+
+
+def _note_state() -> list[Column[Any]]:
+    return [
+        Column("kind", Text, nullable=False),
+        Column("path", Text, nullable=False),
+        Column("status", Text, nullable=False),
+        Column("text", Text, nullable=False),
+        Column("author", Text, nullable=False),
+        Column("details", JSON, nullable=False),
+        Column("valid_from", Instant, nullable=False),
+        Column("valid_to", Instant),
+        Column("recorded", Instant, nullable=False),
+    ]
+
+
+counters = Table(
+    "counters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", BigInteger, nullable=False),
+)
+
+projects = Table("projects", metadata, _id(), Column("name", Text, nullable=False, unique=True))
+
+aliases = Table(
+    "aliases",
+    metadata,
+    Column("kind", Text, primary_key=True),
+    Column("value", Text, primary_key=True),
+    _part_of("project_id", "projects", nullable=False, index=True),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    _id(),
+    Column("key", Text, nullable=False, unique=True),
+    Column("client", Text, nullable=False),
+    Column("source_id", Text, nullable=False, index=True),
+    *_scope(),
+    Column("parent", Text),
+    Column("title", Text),
+    Column("opening", Text),
+    Column("folder", Text),
+    Column("worktree", Text),
+    Column("branch", Text),
+    Column("model", Text),
+    Column("interactive", Boolean),
+    Column("started", Instant, nullable=False),
+    Column("ended", Instant, nullable=False, index=True),
+    Column("turns", BigInteger, nullable=False),
+    Index("ix_sessions_project", "project_id", "ended"),
+    sqlite_autoincrement=True,
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    _id(),
+    Column("key", Text, nullable=False, unique=True),
+    _part_of("session_id", "sessions", nullable=False),
+    Column("source_id", Text, nullable=False),
+    Column("thread", Text),
+    Column("form", Text, nullable=False),
+    Column("speaker", Text, nullable=False),
+    Column("time", Instant, nullable=False),
+    Column("branch", Text),
+    Column("model", Text),
+    Column("exit_code", BigInteger),
+    Column("text", Text, nullable=False),
+    Column("output", Text, nullable=False),
+    Column("details", JSON(none_as_null=True)),
+    Index("ix_turns_order", "session_id", "time"),
+    Index("ix_turns_form", "session_id", "form", "time"),
+    sqlite_autoincrement=True,
+)
+
+turn_files = Table(
+    "turn_files",
+    metadata,
+    _part_of("turn_id", "turns", primary_key=True),
+    Column("path", Text, primary_key=True),
+    # Clients and machines spell one file's folder in many ways, so files are looked up by their last part.
+    Column("name", Text, nullable=False, index=True),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    _id(),
+    Column("key", Text, nullable=False, unique=True),
+    *_scope(),
+    *_note_state(),
+    Column("version", Integer, nullable=False),
+    UniqueConstraint("path", "owner"),
+    sqlite_autoincrement=True,
+)
+
+note_versions = Table(
+    "note_versions",
+    metadata,
+    _part_of("note_id", "notes", primary_key=True),
+    Column("version", Integer, primary_key=True),
+    *_note_state(),
+)
+
+links = Table(
+    "links",
+    metadata,
+    _id(),
+    _part_of("note_id", "notes", nullable=False, index=True),
+    Column("relation", Text, nullable=False),
+    Column("target", Text, nullable=False, index=True),
+    Column("recorded", Instant, nullable=False),
+    Column("retracted", Instant),
+)
+
+evidence = Table(
+    "evidence",
+    metadata,
+    _part_of("note_id", "notes", primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("reference", Text, primary_key=True, index=True),
+    Column("hash", Text),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _id(),
+    Column("time", Instant, nullable=False),
+    Column("kind", Text, nullable=False, index=True),
+    Column("owner", Text, nullable=False),
+    Column("session", Text, index=True),
+    Column("amount", Float),
+    Column("details", JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+event_subjects = Table(
+    "event_subjects",
+    metadata,
+    _part_of("event_id", "events", primary_key=True),
+    Column("key", Text, primary_key=True, index=True),
+)
+
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("time", Instant, nullable=False),
+)
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("stamp", Text),
+    Column("reader", Text, nullable=False),
+    Column("bookmark", JSON, nullable=False),
+    Column("skipped", JSON, nullable=False),
+    Column("time", Instant, nullable=False),
+)
+
+# The tables below are derived from turns and notes, and can be made again.
+
+passages = Table(
+    "passages",
+    metadata,
+    _id(),
+    _part_of("turn_id", "turns", index=True),
+    _part_of("note_id", "notes", index=True),
+    Column("start", Integer, nullable=False),
+    Column("stop", Integer, nullable=False),
+    Column("length", Integer, nullable=False),
+    Column("traits", Integer, nullable=False),
+    Column("terms", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+removed_passages = Table(
+    "removed_passages",
+    metadata,
+    Column("passage_id", RowId, primary_key=True),
+    Column("revision", BigInteger, nullable=False, index=True),
+)
+
+terms = Table(
+    "terms",
+    metadata,
+    Column("term", Text, primary_key=True),
+    Column("passages", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+vectors = Table(
+    "vectors",
+    metadata,
+    _part_of("passage_id", "passages", primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)

@@ -1,0 +1,14 @@
+"""The one clause that says what a caller may see."""
+
+from sqlalchemy import ColumnElement, Table, and_, func, or_
+
+from backstory.model.scopes import Caller
+
+
+def visible(table: Table, caller: Caller) -> ColumnElement[bool]:
+    """For `sessions`, whose scope their turns share, and for `notes`. Never NULL, so it can be negated."""
+    return or_(
+        table.c.audience == "store",
+        and_(table.c.audience == "owner", table.c.owner == caller.owner),
+        and_(table.c.audience == "agent", func.coalesce(table.c.agent, "") == (caller.agent or "")),
+    )
