@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from backstory import Memory
+
 SHARED = Path(__file__).parents[2] / "shared"
 CLIENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_", "ANTHROPIC_", "OPENAI_", "BACKSTORY_", "XDG_")
 
@@ -42,3 +44,9 @@ def real_home(shared, tmp_path_factory):
     with tarfile.open(shared / "data/transcripts/home.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return folder
+
+
+@pytest.fixture
+def memory(home):
+    with Memory.open() as opened:
+        yield opened

@@ -1,0 +1,75 @@
+"""List and show what is stored."""
+
+from sqlalchemy import ColumnElement, Connection, Table
+
+from backstory.model.errors import NotFoundError
+from backstory.model.notes import Note, NoteKind
+from backstory.model.projects import Place
+from backstory.model.results import Detail, Session
+from backstory.model.validation import Count, Name
+from backstory.operations.context import Context, operation
+from backstory.store import history, schema
+from backstory.store.notes import find_note, list_notes
+from backstory.store.projects import require_project
+
+NEIGHBOURS = 3
+
+
+@operation
+def show(context: Context, *, id: Name, offset: Count = 0, limit: Count | None = None) -> Detail:
+    """Show a note, a turn among its neighbours, or `limit` turns of a session from `offset`."""
+    caller, id = context.caller, id.strip()
+    with context.store.read() as connection:
+        if note := find_note(connection, caller, id):
+            return Detail(note.id, note.kind, note=note)
+        if turns := history.turn_among_neighbours(
+            connection, caller, id, before=NEIGHBOURS, after=NEIGHBOURS
+        ):
+            return Detail(id, "turn", turns=tuple(turns))
+        if session := history.find_session(connection, caller, id, by_start=True):
+            turns = history.session_turns(connection, session.key, offset=offset, limit=limit)
+            more = offset + len(turns) if offset + len(turns) < session.turns else None
+            return Detail(session.id, "session", session=session, turns=tuple(turns), more=more)
+    raise NotFoundError(f"No note, turn or session has the id {id!r}. A search gives the ids of its hits.")
+
+
+@operation
+def notes(
+    context: Context,
+    *,
+    kind: NoteKind | None = None,
+    project: Name | Place | None = None,
+    retired: bool = False,
+    limit: Count | None = None,
+) -> list[Note]:
+    """List notes, the newest first. `retired` adds the superseded and the archived."""
+    table = schema.notes
+    with context.store.read() as connection:
+        conditions = _in_project(connection, table, project)
+        if kind:
+            conditions.append(table.c.kind == kind)
+        if not retired:
+            conditions.append(table.c.status.in_(["current", "pending"]))
+        return list_notes(connection, context.caller, *conditions, limit=limit)
+
+
+@operation
+def sessions(
+    context: Context,
+    *,
+    project: Name | Place | None = None,
+    client: Name | None = None,
+    limit: Count | None = None,
+) -> list[Session]:
+    """List sessions, the latest first."""
+    with context.store.read() as connection:
+        conditions = _in_project(connection, schema.sessions, project)
+        if client:
+            conditions.append(schema.sessions.c.client == client)
+        return history.list_sessions(connection, context.caller, *conditions, limit=limit)
+
+
+def _in_project(
+    connection: Connection, table: Table, project: str | Place | None
+) -> list[ColumnElement[bool]]:
+    return [table.c.project_id == require_project(connection, project).id] if project else []

@@ -1,0 +1,207 @@
+"""Put turns into history: redacted, once each, and searchable when the call returns."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from backstory.model import ids
+from backstory.model.errors import InputError
+from backstory.model.framing import without_injections
+from backstory.model.history import SessionSource, Turn
+from backstory.model.plain import plain_turn
+from backstory.model.progress import Progress
+from backstory.model.projects import Place
+from backstory.model.redaction import redact_all
+from backstory.model.results import Recorded
+from backstory.model.validation import MAX_NAME, MAX_TURN, Name, storable
+from backstory.operations.context import Context, operation
+from backstory.operations.upkeep import pauses
+from backstory.recall.indexing import embed_all
+from backstory.recall.passages import turn_passages
+from backstory.store import history, index, sources
+from backstory.store.database import in_chunks
+from backstory.store.projects import ensure_project
+
+API = "api"
+UNNAMED_SESSION = "unnamed"
+# Other writers wait while a batch is stored.
+BATCH = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class _Arrival:
+    session_key: str
+    source: SessionSource
+    turns: dict[str, Turn]
+
+
+@operation
+def record(context: Context, *, turns: list[Any], project: Name | Place | None = None) -> Recorded:
+    """Store mappings with id, session, time, speaker and text."""
+    read = [_checked_turn(number, fields) for number, fields in enumerate(turns, 1)]
+    # Programs number their sessions from 1 in every project, so the project is part of the identity.
+    scope = (project.remote or project.folder) if isinstance(project, Place) else project
+    added = 0
+    for batch in in_chunks(read, BATCH):
+        by_session: dict[str, list[Turn]] = defaultdict(list)
+        for session, turn in batch:
+            by_session[session].append(turn)
+        arrivals = [_arrival(context, SessionSource(API, id), its, scope) for id, its in by_session.items()]
+        added += _store(context, arrivals, project)
+    embed_all(context.store)
+    context.searcher.models.fetch()
+    return Recorded(added, len(read) - added)
+
+
+@operation
+def capture(
+    context: Context,
+    *,
+    session: SessionSource | None,
+    turns: list[Turn],
+    project: Name | Place | None = None,
+    progress: Progress | None = None,
+) -> Recorded:
+    """Store a piece of a transcript, searchable by words. `embed` adds meaning."""
+    arrivals = []
+    if session is not None:
+        arrival = _arrival(context, session, turns, session.project)
+        with context.store.read() as connection:
+            paused = pauses(connection, context.caller)
+        heard = {key: turn for key, turn in arrival.turns.items() if not paused.cover(turn.time)}
+        if heard or not (turns or paused.cover(session.time or context.clock())):
+            # A client makes its titles from what was said, in a pause too.
+            source = (
+                arrival.source if len(heard) == len(arrival.turns) else replace(arrival.source, title=None)
+            )
+            arrivals = [_Arrival(arrival.session_key, source, heard)]
+    added = _store(context, arrivals, project, progress)
+    return Recorded(added, len(turns) - added)
+
+
+@operation
+def progress(context: Context, *, key: Name | None = None) -> list[Progress]:
+    """Say how far one transcript, or each, has been read."""
+    with context.store.read() as connection:
+        return sources.list_progress(connection, key)
+
+
+def _checked_turn(number: int, fields: Any) -> tuple[str, Turn]:
+    try:
+        session, turn = plain_turn(fields)
+        if len(turn.text) > MAX_TURN:
+            raise InputError(f"Its text is over the limit of {MAX_TURN:,} characters. Split it.")
+        if max(len(session or ""), len(turn.source_id), len(turn.speaker)) > MAX_NAME:
+            raise InputError(f"An id or a speaker is over the limit of {MAX_NAME:,} characters.")
+    except InputError as error:
+        raise InputError(f"Turn {number}: {error} Nothing was recorded.") from None
+    return session or UNNAMED_SESSION, replace(turn, text=without_injections(turn.text))
+
+
+def _arrival(context: Context, source: SessionSource, turns: Sequence[Turn], scope: str | None) -> _Arrival:
+    owner, time = context.caller.owner, source.time or context.clock()
+    session_key = ids.derived_id(ids.SESSION, owner, source.client, scope, source.source_id)
+    keyed: dict[str, Turn] = {}
+    for turn in turns:
+        time = turn.time or time
+        identity = (owner, source.client, turn.copy_id) if turn.copy_id else (session_key, turn.source_id)
+        keyed.setdefault(ids.derived_id(ids.TURN, *identity), turn if turn.time else replace(turn, time=time))
+    return _Arrival(session_key, source, keyed)
+
+
+def _store(
+    context: Context, arrivals: list[_Arrival], project: str | Place | None, progress: Progress | None = None
+) -> int:
+    # Redacting and cutting are the slow parts, so they skip what is known and happen outside the lock.
+    with context.store.read() as connection:
+        arrivals = _without_known(connection, arrivals)
+    arrivals = _redacted(arrivals)
+    passages = {key: turn_passages(turn) for arrival in arrivals for key, turn in arrival.turns.items()}
+    now = context.clock()
+    with context.store.write() as connection:
+        arrivals = _without_known(connection, arrivals)
+        project_id = ensure_project(connection, project).id if project and arrivals else None
+        worktree = project.worktree if isinstance(project, Place) else None
+        stored: dict[str, int] = {}
+        for arrival in arrivals:
+            stored |= _append(connection, context, arrival, project_id, worktree, now)
+        index.add_passages(connection, "turn_id", {id: passages[key] for key, id in stored.items()})
+        if progress:
+            sources.save_progress(connection, progress, now)
+    return len(stored)
+
+
+def _append(
+    connection: Connection,
+    context: Context,
+    arrival: _Arrival,
+    project_id: int | None,
+    worktree: str | None,
+    now: datetime,
+) -> dict[str, int]:
+    session = history.open_session(
+        connection,
+        arrival.session_key,
+        arrival.source,
+        caller=context.caller,
+        project_id=project_id,
+        worktree=worktree,
+        time=arrival.source.time or now,
+    )
+    if not arrival.turns:
+        return {}
+    return dict(zip(arrival.turns, history.append_turns(connection, session, arrival.turns), strict=True))
+
+
+def _without_known(connection: Connection, arrivals: list[_Arrival]) -> list[_Arrival]:
+    taken = history.taken(connection, [key for one in arrivals for key in (one.session_key, *one.turns)])
+    return [
+        replace(arrival, turns={key: turn for key, turn in arrival.turns.items() if key not in taken})
+        for arrival in arrivals
+        if arrival.session_key not in taken
+    ]
+
+
+def _redacted(arrivals: list[_Arrival]) -> list[_Arrival]:
+    texts = list({text: None for arrival in arrivals for text in _said_in(arrival) if text})
+    clean = {"": ""} | dict(zip(texts, redact_all(texts), strict=True))
+
+    def redacted(turn: Turn) -> Turn:
+        return replace(
+            turn,
+            source_id=storable(turn.source_id),
+            thread=storable(turn.thread),
+            model=storable(turn.model),
+            text=clean[turn.text],
+            output=clean[turn.output],
+            speaker=clean[turn.speaker],
+            branch=turn.branch and clean[turn.branch],
+            files=tuple(clean[path] for path in turn.files),
+            todos=tuple(replace(todo, text=clean[todo.text]) for todo in turn.todos),
+        )
+
+    return [
+        _Arrival(
+            arrival.session_key,
+            replace(
+                arrival.source,
+                source_id=storable(arrival.source.source_id),
+                parent=storable(arrival.source.parent),
+                folder=storable(arrival.source.folder),
+                title=arrival.source.title and clean[arrival.source.title],
+            ),
+            {key: redacted(turn) for key, turn in arrival.turns.items()},
+        )
+        for arrival in arrivals
+    ]
+
+
+def _said_in(arrival: _Arrival) -> Iterator[str | None]:
+    yield arrival.source.title
+    for turn in arrival.turns.values():
+        yield from (turn.text, turn.output, turn.speaker, turn.branch, *turn.files)
+        yield from (todo.text for todo in turn.todos)

@@ -1,0 +1,79 @@
+"""The state of the store, and the switches on it."""
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, func, select
+
+from backstory.model.results import Status
+from backstory.model.scopes import Caller
+from backstory.operations.context import Context, operation
+from backstory.recall import indexing
+from backstory.store import events, history, schema, sources
+from backstory.store.notes import count_notes
+
+
+@dataclass(frozen=True, slots=True)
+class Pauses:
+    switches: list[events.Event]
+    """The latest first."""
+
+    @property
+    def now(self) -> bool:
+        return bool(self.switches and self.switches[0].details["paused"])
+
+    def cover(self, time: datetime | None) -> bool:
+        return next(
+            (switch.details["paused"] for switch in self.switches if time and switch.time <= time), False
+        )
+
+
+def pauses(connection: Connection, caller: Caller) -> Pauses:
+    return Pauses(events.list_events(connection, caller, "pause"))
+
+
+@operation
+def pause(context: Context, *, paused: bool) -> None:
+    """What is said in a pause is never captured, then or later."""
+    with context.store.write() as connection:
+        if pauses(connection, context.caller).now != paused:
+            events.add_event(connection, context.caller, "pause", context.clock(), {"paused": paused})
+
+
+@operation
+def paused(context: Context) -> bool:
+    with context.store.read() as connection:
+        return pauses(connection, context.caller).now
+
+
+@operation
+def embed(context: Context) -> int:
+    """Make a batch of the waiting passages searchable by meaning. 0 means that none was waiting."""
+    return indexing.embed_batch(context.store)
+
+
+@operation
+def model_ready(context: Context) -> bool:
+    return context.searcher.models.ready()
+
+
+@operation
+def status(context: Context) -> Status:
+    caller = context.caller
+    with context.store.read() as connection:
+        totals = history.totals_by_client(connection, caller)
+        return Status(
+            store=str(context.store.path),
+            size=context.store.size(),
+            projects=connection.scalar(select(func.count()).select_from(schema.projects)) or 0,
+            sessions={client: count for client, (count, _) in totals.items()},
+            turns=sum(turns for _, turns in totals.values()),
+            notes=count_notes(connection, caller, schema.notes.c.status == "current"),
+            last_capture=sources.last_capture(connection),
+            unembedded=indexing.count_unembedded(context.store),
+            skipped=dict(
+                sum((Counter(read.skipped) for read in sources.list_progress(connection)), Counter())
+            ),
+            paused=pauses(connection, caller).now,
+        )

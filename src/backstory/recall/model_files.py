@@ -1,0 +1,54 @@
+"""Find a model's files in a folder or in the Hugging Face cache, and fetch them when asked to."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from backstory.model.errors import ModelError
+
+TOKENIZER = "tokenizer.json"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelFiles:
+    network: Path
+    tokenizer: Path
+
+
+def find_model(model: str, file: str) -> ModelFiles | None:
+    """Never opens a connection."""
+    if _is_folder(model):
+        folder = Path(model).expanduser()
+        network = next((path for path in (folder / file, folder / Path(file).name) if path.is_file()), None)
+        return ModelFiles(network, folder / TOKENIZER) if network and (folder / TOKENIZER).is_file() else None
+    _silence_telemetry()
+    from huggingface_hub import try_to_load_from_cache
+
+    found = [try_to_load_from_cache(model, name) for name in (file, TOKENIZER)]
+    paths = [Path(path) for path in found if isinstance(path, str)]
+    return ModelFiles(*paths) if len(paths) == 2 else None
+
+
+def fetch_model(model: str, file: str) -> ModelFiles:
+    """Download what is missing, with a progress bar on stderr."""
+    if found := find_model(model, file):
+        return found
+    if _is_folder(model):
+        raise ModelError(f"The model folder {model} must hold {file} and {TOKENIZER}.")
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return ModelFiles(*(Path(hf_hub_download(model, name)) for name in (file, TOKENIZER)))
+    except Exception as error:  # the hub raises its own errors, its HTTP library's and the disk's
+        raise ModelError(
+            f"The model {model} could not be fetched ({type(error).__name__}). Try again when online, "
+            "or name a folder that holds it as `embedding.model` in settings.toml."
+        ) from error
+
+
+def _is_folder(model: str) -> bool:
+    return model.startswith(("~", ".")) or Path(model).is_absolute()
+
+
+def _silence_telemetry() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

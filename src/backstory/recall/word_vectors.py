@@ -1,0 +1,32 @@
+"""Coarse meaning for everything: the mean of a text's word vectors, at thousands of texts a second."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import distribution
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+from tokenizers import CompiledTokenizer, Tokenizer
+
+from backstory.recall.vectors import Matrix, unit
+
+MODEL = "wordllama/l2_supercat_256"
+WIDTH = 256
+
+
+@cache
+def _load() -> tuple[CompiledTokenizer, NDArray[np.float16]]:
+    # Only the package's data is used: its code does not run on tokenizers 1.0.
+    locate = distribution("wordllama").locate_file
+    tokenizer = Tokenizer.from_file(str(locate("wordllama/tokenizers/l2_supercat_tokenizer_config.json")))
+    [table] = load_file(str(locate("wordllama/weights/l2_supercat_256.safetensors"))).values()
+    return tokenizer.compile(), table
+
+
+def embed(texts: Sequence[str]) -> Matrix:
+    tokenizer, table = _load()
+    sums = np.zeros((len(texts), WIDTH), np.float32)
+    for row, encoding in enumerate(tokenizer.encode_batch(texts, add_special_tokens=False)):
+        sums[row] = table[encoding.ids].sum(axis=0, dtype=np.float32)
+    return unit(sums)
