@@ -1,32 +1,78 @@
-"""Take secrets and private spans out of text before it is kept."""
+"""Take secrets and private spans out of text before it is kept. See docs/privacy.md."""
 
 import re
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from backstory.home import cache_folder
+REDACTED = "[redacted]"
+PRIVATE = "[private]"
 
-
-@cache
-def _scanner() -> Any:
-    from kingfisher_sdk import Rules, Scanner
-
-    return Scanner(Rules(cache_dir=cache_folder() + "/rules"))
-
-
-def warm_up() -> None:
-    _scanner()
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_PRIVATE_TAG = re.compile(r"""<(/?)private(?:\s++[\w-]++=(?:"[^"<]*+"|'[^'<]*+'))*+\s*+>""", re.IGNORECASE)
+# Real text settles in two rounds. The limit keeps text that was built to go on from costing more.
+_MOST_ROUNDS = 6
 
 
 def redact(text: str) -> str:
-    text = re.sub(r"(?is)<private>.*?(?:</private>|\Z)", "[private]", text.replace("\0", ""))
-    data = text.encode("utf-8", "replace")
-    if re.search(rb"[\w-]{16}", data):
-        for secret in {finding.secret for finding in _scanner().scan(data)}:
-            data = data.replace(secret.encode(), b"[redacted]")
-    return data.decode()
+    """Return text that any store accepts, without secrets or private spans. Safe in any thread."""
+    # Deferred, because compiling the patterns would slow every command that only reads.
+    from backstory.model import secret_patterns, secret_scanner
+
+    text = text.replace("\0", "")
+    if not text.isascii() and _SURROGATE.search(text):
+        text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    # Cutting brings words together, and a rule may match those: repeat until nothing changes.
+    for _ in range(_MOST_ROUNDS):
+        before = text
+        text = _replaced(text, _private_spans(text), PRIVATE)
+        # Our patterns go first: what they remove cannot cause the scanner to be loaded.
+        text = _replaced(text, secret_patterns.secret_spans(text), REDACTED)
+        text = _replaced(text, secret_scanner.secret_spans(text), REDACTED)
+        if text == before:
+            break
+    return text
 
 
 def redact_all(texts: Sequence[str]) -> list[str]:
-    return [redact(text) for text in texts]
+    """Redact each text by itself, and a repeated one only once."""
+    redacted = {text: redact(text) for text in dict.fromkeys(texts)}
+    return [redacted[text] for text in texts]
+
+
+def warm_up() -> None:
+    """Load the scanner now. This releases the GIL, so a thread can do it while another parses."""
+    from backstory.model import secret_scanner
+
+    secret_scanner.scanner()
+
+
+def _private_spans(text: str) -> list[tuple[int, int]]:
+    spans = []
+    depth = start = 0
+    mentioned = None
+    for tag in _PRIVATE_TAG.finditer(text):
+        closes = bool(tag[1])
+        if text.endswith("`", 0, tag.start()) and text.startswith("`", tag.end()):
+            # Alone between backticks, the tag is spoken of rather than used...
+            mentioned = None if closes else tag.start()
+        elif not closes:
+            start = start if depth else tag.start()
+            depth += 1
+        elif depth:
+            depth -= 1
+            if not depth:
+                spans.append((start, tag.end()))
+        elif mentioned is not None:
+            # ...unless a real closing tag has nothing else to close.
+            spans.append((mentioned, tag.end()))
+            mentioned = None
+    return [*spans, (start, len(text))] if depth else spans
+
+
+def _replaced(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
+    pieces = []
+    done = 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], mark]
+        done = max(done, end)
+    return "".join([*pieces, text[done:]])
