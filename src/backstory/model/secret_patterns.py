@@ -20,11 +20,15 @@ _VALUE = re.compile(
 )
 _REST_OF_VALUE = re.compile(r"[\w+/=.~%-]*")
 _NAME_END = r"(?:[_-]?(?:\d{1,2}|base|value|prod|production|live|dev|staging|test|old|new))?"
-_NAMES = r"pass(?:word|wd|phrase|code|)|pwd|secret|token|key|credentials?|auth(?:orization|)|_pat|_pw|sig(?:nature|)"
+_NAMES = (
+    r"pass(?:word|wd|phrase|code|)|pwd|_pw|secret|token|key|_pat"
+    r"|credentials?|auth(?:orization|)|sig(?:nature|)"
+)
 _ASSIGNMENT = re.compile(
     rf"""({_NAMES}){_NAME_END}(?:
         (?:\\?["'`]\]?|\*\*)?[ \t]{{0,24}}
-        (?::[ ]?(?:str|string)[ ]?=|:=|=>|=(?![=~])|:(?!:)(?:\*\*(?=[ ]))?|["']?\s{{1,24}}value[:=])[ \t]{{0,24}}
+        (?::[ ]?(?:str|string)[ ]?=|:=|=>|=(?![=~])|:(?!:)(?:\*\*(?=[ ]))?|["']?\s{{1,24}}value[:=])
+        [ \t]{{0,24}}
         | >(?=[^<\s]{{1,256}}</)
     )(?:\\?["']?(?:bearer|basic|token|digest|apikey)[ ](?=[^ ]))?""",
     re.VERBOSE,
@@ -39,7 +43,8 @@ _COMMAND = re.compile(
     r"(?:(?:mysql|mariadb)[a-z-]{0,8}(?: [^\n|;]{0,200}?)? -p(?=[^\s])"
     r"|(?:sshpass|docker login|podman login|az login|mongosh)(?: [^\n|;]{0,200}?)?? -p ?"
     r"|redis-cli(?: [^\n|;]{0,200}?)? -a "
-    r"|curl(?: (?:[^\n|;]|(?<=\\)\n){0,400}?)? (?:-u ?|--user[ =]|--proxy-user )(?:[\"']?[\w.@$%+{}-]{0,80}:)"
+    r"|curl(?: (?:(?!curl )[^\n|;]|(?<=\\)\n){0,400}?)?"
+    r" (?:-u ?|--user[ =]|--proxy-user )(?:[\"']?[\w.@$%+{}-]{0,80}:)"
     r"|identified (?:with \w{1,40} )?by (?=['\"])"
     r"|(?:create|alter) (?:user|role) [^\n;]{1,120}? password (?=')"
     r"|machine [\w.-]{1,80}\s{1,8}login [^\s]{1,80}\s{1,8}password )"
@@ -56,7 +61,8 @@ _KUBERNETES_VALUE = re.compile(r": [\"']?([^\s\"']{4,})")
 # The scanner wants these whole, at their present length, or beside the other half of a pair.
 _PREFIXED = re.compile(
     r"(?:sk-(?:ant|proj|svcacct|admin|or|lf)-|sk-(?=[A-Za-z0-9]{20})|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_"
-    r"|glpat-|xox[abeprs]-|xapp-|AIza|GOCSPX-|ya29\.|whsec_|sb_secret_|hf_(?=[A-Za-z0-9]{20})|tskey-|dapi(?=[0-9a-f]{32}))"
+    r"|glpat-|xox[abeprs]-|xapp-|AIza|GOCSPX-|ya29\.|whsec_|sb_secret_|hf_(?=[A-Za-z0-9]{20})"
+    r"|tskey-|dapi(?=[0-9a-f]{32}))"
     r"[A-Za-z0-9_-]{16,}+"
     r"|A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"
     r"|eyJ[A-Za-z0-9_-]{10,}+(?P<signed>(?:\.[A-Za-z0-9_-]{10,}+){1,4}+)?"
@@ -78,10 +84,12 @@ _DESCRIPTION = re.compile(
     r"^(?:\d+-?(?:[a-z]{2}$|char|digit|bit|byte|day|factor)|[*#(]|v?\d+\.\d)|-(?:encoded|hashed|encrypted)$"
 )
 _KIND_OF_KEY = re.compile(
-    r"(?:api|app|access|account|auth|client|encryption|licen[sc]e|master|private|secret|signing|subscription)[_ .-]?$"
+    r"(?:api|app|access|account|auth|client|encryption|licen[sc]e"
+    r"|master|private|secret|signing|subscription)[_ .-]?$"
 )
 _NO_SECRET = re.compile(
-    r"(?:public|publishable|pub|cache|idempotency|page|next|continuation|primary|foreign|partition|by|com)[_ .-]?$"
+    r"(?:public|publishable|pub|cache|idempotency|page|next|continuation"
+    r"|primary|foreign|partition|by|com)[_ .-]?$"
 )
 
 
@@ -116,6 +124,8 @@ def _values_after(pattern: re.Pattern[str], is_secret: "_Judge") -> "_Finder":
                 rest = _REST_OF_VALUE.match(text, end) if len(value) >= 256 else None
                 done = end + len(rest[0].rstrip(".")) if rest else end
                 yield start, done
+            elif len(value) >= 256:
+                done = end  # Minified code can hold a name every few characters.
 
     return find
 

@@ -8,8 +8,9 @@ _HASH = re.compile(r"[0-9a-fA-F-]+")
 _SECRET_WORD = r"(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key)"
 _PLACEHOLDER = re.compile(
     rf"""
-    \$(?:[{{(]|(?-i:[A-Z_][A-Z0-9_]*+|[a-z_][a-zA-Z_]*+|\d)(?:$|[/:.\[-])) | [<\[{{][^\d]*$ | %(?:[({{]|\w$|\w+%)
-    | \#\{{ | \\[($] | .*?(?:\$\{{|\{{\{{|\{{\w*\}}|\*\*\*|(?-i:xxxxx|XXXXX)|\[redacted]|\[private]|example|placeholder)
+    \$(?:[{{(]|(?-i:[A-Z_][A-Z0-9_]*+|[a-z_][a-zA-Z_]*+|\d)(?:$|[/:.\[-])) | [<\[{{][^\d]*$
+    | %(?:[({{]|\w$|\w+%) | \#\{{ | \\[($]
+    | .*?(?:\$\{{|\{{\{{|\{{\w*\}}|\*\*\*|(?-i:xxxxx|XXXXX)|\[redacted]|\[private]|example|placeholder)
     | .{{0,16}}(?:\.\.\.|…)$ | [\W_x]*$ | (?:[a-z][a-z0-9+]*://|op:|arn:|env:|~/|\.\.?/|(?-i:/[a-z]+/|/Users/))
     | (?:your|insert|enter|replace|change|dummy|fake|sample)(?:[_ -]|(?-i:[A-Z])|me|it)
     | (?:[a-z_ .-]{{0,40}}[_ .-]|my|your|the|new|old|user|db|api|access|auth)?
