@@ -35,7 +35,7 @@ def scanner() -> "Scanner":
         if _loaded is None:
             from kingfisher_sdk import Rules, Scanner
 
-            # Kingfisher writes its cache atomically, and compiles again if it cannot use what is there.
+            # Kingfisher compiles again if it cannot use or write its cache.
             overrides = Path(__file__).with_name("secret_scanner.yml")
             _loaded = Scanner(Rules([overrides], cache_dir=Path(cache_folder(), "redaction")))
         return _loaded
