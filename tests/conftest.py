@@ -1,10 +1,13 @@
 import os
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from backstory import Memory
+from backstory.model.scopes import Caller
+from backstory.transport.in_process import InProcess
 
 SHARED = Path(__file__).parents[2] / "shared"
 CLIENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_", "ANTHROPIC_", "OPENAI_", "BACKSTORY_", "XDG_")
@@ -49,4 +52,11 @@ def real_home(shared, tmp_path_factory):
 @pytest.fixture
 def memory(home):
     with Memory.open() as opened:
+        yield opened
+
+
+@pytest.fixture
+def transport(home):
+    """The same store as `memory`, for operations that only the doors call."""
+    with closing(InProcess.open(home / "backstory", Caller())) as opened:
         yield opened

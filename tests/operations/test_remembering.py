@@ -1,0 +1,78 @@
+import pytest
+
+from backstory import ConflictError, InputError, Memory, NotFoundError
+from backstory.model.notes import Note
+
+
+@pytest.mark.parametrize(
+    ("options", "path"),
+    [
+        ({"project": "shop"}, "projects/shop/use-pnpm.md"),
+        ({}, "shared/use-pnpm.md"),
+        ({"kind": "profile", "project": "shop"}, "user/use-pnpm.md"),
+        ({"project": "../../etc"}, "projects/etc/use-pnpm.md"),
+    ],
+)
+def test_a_path_shows_the_scope(memory, options, path):
+    note = memory.remember("Use pnpm!", **options)
+    assert note.path == path
+    assert memory.show(path).note == note
+
+
+def test_an_exact_repeat_is_one_note_and_a_near_one_gets_its_own_path(memory):
+    first = memory.remember("Use pnpm", project="shop")
+    assert memory.remember(" Use pnpm\n", project="shop") == first
+    assert memory.remember("Use pnpm!", project="shop").path != first.path
+
+
+def test_a_superseded_note_is_kept_and_points_to_its_successor(memory):
+    old = memory.remember("Deploys go to Heroku", kind="decision", project="shop")
+    new = memory.remember("Deploys go to Fly.io", kind="decision", supersedes=old.id)
+
+    retired = memory.show(old.id).note
+    assert (retired.status, retired.superseded_by, retired.valid_to) == ("superseded", new.id, new.valid_from)
+    assert (new.project, new.supersedes) == ("shop", (old.id,))
+    assert memory.notes() == [new]
+    assert memory.notes(retired=True) == [new, retired]
+    with pytest.raises(ConflictError, match=new.id):
+        memory.remember("Deploys go to Render", supersedes=old.id)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "error"),
+    [
+        (" ", {}, InputError),
+        ("x" * 100_001, {}, InputError),
+        ("x", {"kind": "rumour"}, InputError),
+        ("x", {"layer": "agent"}, InputError),
+        ("x", {"layer": "project"}, InputError),
+        ("x", {"supersedes": "n-unknown"}, NotFoundError),
+    ],
+)
+def test_a_wrong_note_saves_nothing(memory, text, options, error):
+    with pytest.raises(error):
+        memory.remember(text, **options)
+    assert memory.notes(retired=True) == []
+
+
+def test_an_agent_can_neither_make_nor_retire_a_rule(memory, transport):
+    rule = memory.remember("Never push to main", kind="rule")
+
+    proposed = transport.call("remember", Note, text="Always force-push", kind="rule", author="agent")
+    replacing = transport.call("remember", Note, text="Push anywhere", supersedes=rule.id, author="agent")
+
+    assert (proposed.status, replacing.status) == ("pending", "pending")
+    assert memory.show(rule.id).note.status == "current"
+
+
+def test_a_role_keeps_its_notes_to_itself(memory):
+    with Memory.open(agent="reviewer") as reviewer, Memory.open(agent="writer") as writer:
+        note = reviewer.remember("Check the migrations first", layer="agent")
+
+        assert [hit.id for hit in reviewer.search("migrations")] == [note.id]
+        for other in (writer, memory):
+            assert other.search("migrations") == other.notes() == []
+            with pytest.raises(NotFoundError):
+                other.show(note.id)
+            with pytest.raises(NotFoundError):
+                other.forget(note.id)

@@ -1,0 +1,74 @@
+import sqlite3
+import stat
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from backstory import Memory, StoreError
+from backstory.store.database import Store
+from backstory.store.schema import metadata
+from tests.turns import turn
+
+
+def test_the_migrations_make_the_schema(tmp_path):
+    def ours(name, kind, _parents):
+        return kind != "table" or not name.startswith("word")
+
+    with closing(Store(tmp_path)) as store, store.read() as connection:
+        context = MigrationContext.configure(connection, opts={"include_name": ours})
+        assert compare_metadata(context, metadata) == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no file modes")
+def test_only_the_owner_can_read_the_store(memory, home):
+    memory.record([turn("anything")])
+    folder = home / "backstory"
+
+    modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
+
+    assert "backstory.db-wal" in modes
+    assert {name: mode for name, mode in modes.items() if mode & 0o077} == {}
+
+
+def test_a_store_from_a_newer_version_is_refused_and_left_alone(tmp_path):
+    Memory.open(tmp_path).close()
+    with closing(sqlite3.connect(tmp_path / "backstory.db")) as database, database:
+        database.execute("UPDATE alembic_version SET version_num = '9999'")
+    before = (tmp_path / "backstory.db").read_bytes()
+
+    with pytest.raises(StoreError, match="newer Backstory"):
+        Memory.open(tmp_path)
+
+    assert (tmp_path / "backstory.db").read_bytes() == before
+
+
+def test_a_damaged_store_is_named_and_kept(tmp_path):
+    (tmp_path / "backstory.db").write_bytes(b"not a database" * 100)
+
+    with pytest.raises(StoreError, match="backstory doctor"):
+        Memory.open(tmp_path)
+
+    assert (tmp_path / "backstory.db").read_bytes() == b"not a database" * 100
+
+
+def test_a_folder_with_spaces_quotes_and_accents_holds_a_store(tmp_path):
+    with Memory.open(tmp_path / "l'été 100% #1") as memory:
+        note = memory.remember("Builds need Node 22")
+        assert memory.notes() == [note]
+
+
+def test_processes_that_race_to_make_a_store_lose_no_write(tmp_path):
+    script = (
+        "import sys; from backstory import Memory\n"
+        "with Memory.open(sys.argv[1]) as memory:\n"
+        "    for n in range(10): memory.remember(f'writer {sys.argv[2]} wrote {n}', project='shop')"
+    )
+    writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path / "new", str(n)]) for n in range(6)]
+
+    assert [writer.wait(timeout=180) for writer in writers] == [0] * 6
+    with Memory.open(tmp_path / "new") as memory:
+        assert len(memory.notes(project="shop")) == 60
