@@ -94,7 +94,8 @@ def command_turn(
 
 def call_turns(origin: Origin, name: str, arguments: Json, result: Result) -> list[Turn]:
     kind = tool_kind(name)
-    if kind == "noise":
+    server = arguments.get("server") or arguments.get("serverName")  # Cursor calls all MCP tools through one
+    if kind == "noise" or (isinstance(server, str) and _OWN_TOOL.match(server)):
         return []
     if kind == "command" and (command := arguments.get("command") or arguments.get("cmd")):
         if not _command_line(command).startswith("apply_patch"):

@@ -2,6 +2,9 @@
 
 import hashlib
 import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -21,6 +24,17 @@ SHAPE_ERRORS = (LookupError, TypeError, AttributeError, ValueError)
 
 class UnknownRecordError(Exception):
     """A record's type is neither read nor known as bookkeeping."""
+
+
+@contextmanager
+def counted(skipped: Counter[str]) -> Iterator[None]:
+    """Count a record that cannot be read, and go on."""
+    try:
+        yield
+    except UnknownRecordError:
+        skipped[UNKNOWN] += 1
+    except SHAPE_ERRORS:
+        skipped[MISSHAPEN] += 1
 
 
 def decode(data: bytes | str) -> Any:
