@@ -80,9 +80,12 @@ def _session_and_turn(fields: Json, stem: str, previous: str | None) -> tuple[Se
 def _recognises(path: Path) -> bool:
     try:
         with _unpacked(path) as (file, _):
-            return any(
-                isinstance(plain_fields(record).get("text"), str) for record in records_ahead(file, 50)
-            )
+            for record in records_ahead(file, 50):
+                if "projectHash" in record:
+                    return False  # Gemini CLI's header; its messages would pass for plain turns
+                if isinstance(plain_fields(record).get("text"), str):
+                    return True
+            return False
     except InputError:
         return False
 
