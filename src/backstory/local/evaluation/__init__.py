@@ -1,0 +1,1 @@
+"""Measure recall, through the public API only: on a labelled set, or on a person's own store."""
