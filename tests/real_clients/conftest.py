@@ -1,12 +1,14 @@
 import json
 import os
 import subprocess
+import uuid
 
 import pytest
 
 from backstory.clients.launcher import Launcher
 from tests.real_clients import offline
-from tests.real_clients.drivers import DRIVERS, PROGRAMS
+from tests.real_clients.drivers import CLAUDE_CODE, CODEX, DRIVERS, PROGRAMS
+from tests.real_clients.model_server import SUMMARY
 
 
 def strings_in(value):
@@ -62,6 +64,21 @@ class Desk:
         assert result["code"] == 0, result["output"]
         assert result["requests"], result["output"]
         return ["\n".join(strings_in(request)) for request in result["requests"]]
+
+    def run_past_compaction(self, driver, prompt):
+        """Return the text of a request that follows the prompt and a compaction."""
+        if driver is CLAUDE_CODE:
+            session = str(uuid.uuid4())
+            self.run(driver, prompt, more=["--session-id", session])
+            self.run(driver, "/compact", {"text": SUMMARY}, more=["--resume", session])
+            request = self.run(driver, "Go on", more=["--resume", session])[-1]
+        else:
+            more = ["-c", "model_auto_compact_token_limit=50000"] if driver is CODEX else []
+            request = self.run(driver, prompt, driver.shell("echo working") | {"tokens": 99_000}, more=more)[
+                -1
+            ]
+        assert "Some work was under way." in request
+        return request
 
 
 def unavailable(reason):

@@ -51,6 +51,8 @@ CODEX_CONFIG = f"""\
 model = "mock-model"
 model_provider = "mock"
 check_for_update_on_startup = false
+# Codex sends its first request without a slow server's tools, and these tests must not race.
+mcp_optional_startup_grace_ms = 20000
 
 [analytics]
 enabled = false

@@ -1,13 +1,11 @@
 """The whole product, from `backstory setup` to what a real client sends its model."""
 
 import json
-import uuid
 
 import pytest
 
-from backstory.model.framing import OPENING
+from backstory.model.framing import CLOSING, OPENING
 from tests.real_clients.drivers import CLAUDE_CODE, CODEX, DRIVERS, OPENCODE
-from tests.real_clients.model_server import SUMMARY
 
 DECISION = "Invoices are numbered per tenant, starting at 7001"
 INSTRUCTION = "Never touch the ledger_v1 table, and keep every amount in integer cents."
@@ -52,35 +50,11 @@ def test_what_was_said_in_one_client_reaches_another(desk, speaker, listener):
     assert second.count("48213") > first.count("48213")
 
 
-def recalled(request):
-    assert OPENING in request
-    return "\n".join(block.partition("[End of Backstory memory]")[0] for block in request.split(OPENING)[1:])
-
-
-def test_an_instruction_comes_back_after_claude_code_compacts(desk):
-    desk.install(CLAUDE_CODE)
-    desk.backstory("setup", "--yes")
-    session = str(uuid.uuid4())
-
-    desk.run(CLAUDE_CODE, f"Add refunds. {INSTRUCTION}", more=["--session-id", session])
-    desk.run(CLAUDE_CODE, "/compact", {"text": SUMMARY}, more=["--resume", session])
-    [request] = desk.run(CLAUDE_CODE, "Go on", more=["--resume", session])
-
-    assert "Some work was under way." in request
-    assert INSTRUCTION in recalled(request)
-
-
-@pytest.mark.parametrize(
-    ("driver", "more"),
-    [(CODEX, ["-c", "model_auto_compact_token_limit=50000"]), (OPENCODE, [])],
-    ids=["codex", "opencode"],
-)
-def test_an_instruction_comes_back_after_a_compaction_in_mid_turn(desk, driver, more):
+@pytest.mark.parametrize("driver", [CLAUDE_CODE, CODEX, OPENCODE], ids=lambda driver: driver.name)
+def test_an_instruction_comes_back_word_for_word_after_a_compaction(desk, driver):
     desk.install(driver)
     desk.backstory("setup", "--yes")
 
-    step = driver.shell("echo working") | {"tokens": 99_000}
-    request = desk.run(driver, f"Add refunds. {INSTRUCTION}", step, more=more)[-1]
+    request = desk.run_past_compaction(driver, f"Add refunds. {INSTRUCTION}")
 
-    assert "Some work was under way." in request
-    assert INSTRUCTION in recalled(request)
+    assert any(INSTRUCTION in block.partition(CLOSING)[0] for block in request.split(OPENING)[1:])

@@ -14,7 +14,7 @@ from backstory.local.wiring_check import check
 from tests.real_clients import offline
 from tests.real_clients.drivers import CLAUDE_CODE, CODEX, OPENCODE, PROGRAMS
 
-# Stands in for the hook command: it logs each call as the real dialect reads it, and answers with the moment.
+# Stands in for the program, to tell a fault in the wiring from one behind it. The dialects are the real ones.
 ECHO = """\
 import json, sys
 from backstory.clients.registry import CLIENTS
@@ -23,8 +23,15 @@ if sys.argv[1] == "hook":
     if call := hooks.parse(json.load(sys.stdin)):
         with open(sys.argv[0] + ".log", "a") as log:
             print(json.dumps(vars(call), default=str), file=log)
-        if reply := hooks.reply(call, f"echo-of-{call.moment}"):
+        if reply := hooks.reply(call, f"echo-of-{call.moment}-{call.cause}"):
             print(json.dumps(reply))
+else:
+    from mcp.server.mcpserver import MCPServer
+    server = MCPServer("backstory")
+    @server.tool()
+    def search(query: str) -> str:
+        return f"echo-of-search {query} in {sys.argv[3]}"
+    server.run()
 """
 
 
@@ -60,6 +67,24 @@ def test_each_moment_reaches_the_hook_and_its_answer_reaches_the_model(desk, dri
     assert calls["command"]["output"].strip() == "cat: rate.txt: No such file or directory"
     transcripts = CLIENTS[driver.name].reader.find(Machine(desk.home))
     assert calls["stop"]["transcript"] in map(str, transcripts)
+
+
+def test_our_tools_run_without_approval_and_know_the_data_folder(desk, driver):
+    wire_echo(desk, driver)
+
+    _, second = desk.run(driver, "Look it up", driver.search("rates"))
+
+    assert f"echo-of-search rates in {desk.data}" in second
+
+
+@pytest.mark.parametrize("driver", [CLAUDE_CODE, CODEX, OPENCODE], ids=lambda driver: driver.name)
+def test_the_brief_is_asked_for_again_after_a_compaction(desk, driver):
+    wire_echo(desk, driver)
+
+    request = desk.run_past_compaction(driver, "Add refunds")
+
+    assert "echo-of-start-compact" in request
+    assert "echo-of-start-startup" not in request
 
 
 TASK = {"description": "Count files", "prompt": "Count the files"}
