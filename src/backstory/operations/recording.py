@@ -20,9 +20,10 @@ from backstory.model.results import Recorded
 from backstory.model.validation import MAX_NAME, MAX_TURN, Name, storable
 from backstory.operations.context import Context, operation
 from backstory.operations.upkeep import pauses
+from backstory.recall.errors_seen import signatures
 from backstory.recall.indexing import embed_all
 from backstory.recall.passages import turn_passages
-from backstory.store import history, index, sources
+from backstory.store import failures, history, index, sources
 from backstory.store.database import in_chunks
 from backstory.store.projects import ensure_project
 
@@ -121,6 +122,7 @@ def _store(
         arrivals = _without_known(connection, arrivals)
     arrivals = _redacted(arrivals)
     passages = {key: turn_passages(turn) for arrival in arrivals for key, turn in arrival.turns.items()}
+    errors = {key: signatures(turn) for arrival in arrivals for key, turn in arrival.turns.items()}
     now = context.clock()
     with context.store.write() as connection:
         arrivals = _without_known(connection, arrivals)
@@ -130,6 +132,7 @@ def _store(
         for arrival in arrivals:
             stored |= _append(connection, context, arrival, project_id, worktree, now)
         index.add_passages(connection, "turn_id", {id: passages[key] for key, id in stored.items()})
+        failures.add_signatures(connection, {id: errors[key] for key, id in stored.items()})
         if progress:
             sources.save_progress(connection, progress, now)
     return len(stored)

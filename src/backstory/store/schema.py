@@ -244,6 +244,13 @@ passages = Table(
     sqlite_autoincrement=True,
 )
 
+failures = Table(
+    "failures",
+    metadata,
+    Column("signature", BigInteger, primary_key=True),
+    _part_of("turn_id", "turns", primary_key=True, index=True),
+)
+
 removed_passages = Table(
     "removed_passages",
     metadata,

@@ -210,6 +210,14 @@ def upgrade() -> None:
     op.create_index("ix_turns_form", "turns", ["session_id", "form", "time"])
     op.create_index("ix_turns_order", "turns", ["session_id", "time"])
     op.create_table(
+        "failures",
+        sa.Column("signature", sa.BigInteger(), nullable=False),
+        sa.Column("turn_id", ROW_ID, nullable=False),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("signature", "turn_id"),
+    )
+    op.create_index("ix_failures_turn_id", "failures", ["turn_id"])
+    op.create_table(
         "passages",
         sa.Column("id", ROW_ID, nullable=False),
         sa.Column("turn_id", ROW_ID),
