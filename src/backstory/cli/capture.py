@@ -1,0 +1,120 @@
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from backstory.cli import options, stores
+from backstory.cli.terminal import advice, console_on, print_json, say, warn
+from backstory.home import data_folder
+from backstory.model.projects import Place
+from backstory.transport import Transport
+
+if TYPE_CHECKING:
+    from backstory.local.ingest import IngestReport
+
+
+@click.command()
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path, readable=False))
+@click.option("--words-only", is_flag=True, help="Skip the embedding model. Meaning is added later.")
+@options.project_option("The project of what is read, in place of the one that it names.")
+@options.agent_option
+@options.json_option
+def ingest(
+    paths: Sequence[Path],
+    words_only: bool,
+    project: str | Place | None,
+    caller: options.Caller,
+    as_json: bool,
+) -> None:
+    """Without a path, it reads every client's transcripts on this machine. A path is a transcript,
+    a JSON Lines file of turns, or a folder of them. What is already stored is never added twice.
+    """
+    report = take_in(stores.open_here(caller), paths, project=project, words_only=words_only)
+    if as_json:
+        print_json(report)
+    else:
+        draw_report(report)
+
+
+def take_in(
+    transport: Transport,
+    paths: Sequence[Path] = (),
+    *,
+    project: str | Place | None = None,
+    words_only: bool = False,
+) -> "IngestReport":
+    from backstory.clients.base import Machine
+    from backstory.local import ingest as reading
+    from backstory.settings import load_settings
+
+    if not words_only:
+        stores.ensure_model(transport, insist=True)
+    with _progress_bars() as on_progress:
+        report = reading.ingest(
+            transport,
+            Machine.current(),
+            load_settings(Path(data_folder())),
+            paths,
+            project=project,
+            words_only=words_only,
+            on_progress=on_progress,
+        )
+    if transport.call("paused", bool):
+        warn("Capture is paused: what is said from then on is left out until `backstory unpause`.")
+    return report
+
+
+def draw_report(report: "IngestReport") -> None:
+    say(str(report))
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    bars = Progress(
+        *columns, console=console_on(sys.stderr), transient=True, redirect_stdout=False, redirect_stderr=False
+    )
+    tasks: dict[str, TaskID] = {}
+
+    def advance(stage: str, done: int, total: int) -> None:
+        if stage not in tasks:
+            tasks[stage] = bars.add_task(stage.capitalize())
+        bars.update(tasks[stage], completed=done, total=total)
+
+    if sys.stderr.isatty():
+        with bars:
+            yield advance
+    else:
+        yield advance
+
+
+@click.command()
+@options.json_option
+def pause(as_json: bool) -> None:
+    """What is said during a pause is never captured, then or later. Search and notes keep working."""
+    _switch(True, as_json, "Paused. Nothing said from now on is captured, until `backstory unpause`.")
+
+
+@click.command()
+@options.json_option
+def unpause(as_json: bool) -> None:
+    """What was said during the pause stays out."""
+    _switch(False, as_json, "Capture is on.")
+
+
+def _switch(paused: bool, as_json: bool, message: str) -> None:
+    stores.reach().call("pause", type(None), paused=paused)
+    if as_json:
+        print_json({"paused": paused})
+    else:
+        say(("✓ ", "green"), advice(message))

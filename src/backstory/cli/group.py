@@ -1,0 +1,107 @@
+"""The table of commands. A command's module is imported only when it runs."""
+
+import importlib
+import inspect
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from backstory.model.errors import BackstoryError
+from backstory.version import __version__
+
+# Heading → name → the module that defines a function of that name, and the first line of its help.
+SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
+    "Start": {
+        "setup": ("setup", "Connect your coding clients and take in their history."),
+        "demo": ("demo", "See Backstory at work on an invented history."),
+        "ingest": ("capture", "Take in new transcripts."),
+    },
+    "Look up": {
+        "search": ("search", "Search history and notes, by words and by meaning."),
+        "show": ("show", "Show a note, a turn or a session in full."),
+        "sessions": ("sessions", "List sessions, the latest first."),
+        "notes": ("notes", "List notes, the newest first."),
+    },
+    "Keep and erase": {
+        "remember": ("notes", "Save a note for every later session."),
+        "forget": ("forget", "Erase a note, a turn or a session for good."),
+        "pause": ("capture", "Stop capturing until you unpause."),
+        "unpause": ("capture", "Capture again."),
+    },
+    "What agents are told": {
+        "brief": ("briefs", "Print what a new session here would be told."),
+        "suggest": ("briefs", "Print what would be recalled for a prompt."),
+        "last": ("briefs", "Show what was just injected, and why."),
+        "mute": ("briefs", "Keep one item out of what agents are told unasked."),
+    },
+    "Upkeep": {
+        "status": ("status", "Show what is stored and what is running."),
+        "doctor": ("doctor", "Try each link from client to store, and name the cure."),
+        "stop": ("status", "Stop the resident, the background process."),
+        "completion": ("completion", "Print a completion script for bash, zsh or fish."),
+    },
+    "Run by clients": {
+        "hook": ("clients", "Answer a client's hook."),
+        "mcp": ("clients", "Serve the memory tools over MCP on stdio."),
+    },
+}
+COMMANDS = {name: entry for section in SECTIONS.values() for name, entry in section.items()}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS and cmd_name not in self.commands:
+            module, summary = COMMANDS[cmd_name]
+            command = getattr(importlib.import_module(f"backstory.cli.{module}"), cmd_name)
+            command.help = f"{summary}\n\n{inspect.cleandoc(command.help or '')}".strip()
+            self.add_command(command)
+        return self.commands.get(cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            near = get_close_matches(args[0].lower(), COMMANDS, n=1)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for heading, section in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in section.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [name for name in COMMANDS if name.startswith(incomplete)]
+        commands = [CompletionItem(name, help=COMMANDS[name][1]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BackstoryError as error:
+            from backstory.cli.terminal import complain
+
+            complain(str(error))
+            ctx.exit(1)
+
+
+@click.group(
+    cls=Commands,
+    invoke_without_command=True,
+    subcommand_metavar="COMMAND [ARGS]...",
+    epilog="New here? Run `backstory setup`. For one command: `backstory COMMAND --help`.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, message="backstory %(version)s")
+@click.pass_context
+def backstory(ctx: click.Context) -> None:
+    """One memory for all your coding agents."""
+    if ctx.invoked_subcommand is None:
+        click.echo(ctx.get_help())

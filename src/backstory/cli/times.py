@@ -1,0 +1,72 @@
+"""Times as people type them, in their own time zone."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import click
+
+from backstory.model.errors import InputError
+from backstory.model.plain import plain_time
+
+_AGO = re.compile(r"(?:(\d{1,6}) ?|an? |last )([a-z]+?)s?(?: ago)?")
+_UNITS = {
+    name: timedelta(hours=hours)
+    for names, hours in {
+        "min minute": 1 / 60,
+        "h hr hour": 1,
+        "d day": 24,
+        "w wk week": 24 * 7,
+        "mo month": 24 * 30,
+        "y yr year": 24 * 365,
+    }.items()
+    for name in names.split()
+}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_CLOCK = re.compile(r"\d:\d|\dt\d|\d ?[ap]m\b|^\d{9,}")
+_ZONE = re.compile(r"(?:\dz|\bz|utc|gmt|[t:].*\d ?[+-]\d\d(?::?\d\d)?)$|^\d{9,}")
+_EXAMPLES = "Write it like 2024-02-01, 2024-02-01T09:30, yesterday, monday, 3d or 2 weeks ago."
+
+
+def typed_time(text: str, now: datetime, *, end_of_day: bool = False) -> datetime:
+    """Read a time. A whole day means its start, or with `end_of_day` its last moment."""
+    words = " ".join(text.lower().split())
+    if words == "now":
+        return now
+    if (ago := _AGO.fullmatch(words)) and ago[2] in _UNITS:
+        return now - int(ago[1] or 1) * _UNITS[ago[2]]
+    if (back := _days_back(words, today := now.astimezone())) is not None:
+        time = (today - timedelta(days=back)).replace(hour=0, minute=0, second=0, microsecond=0)
+    elif (written := plain_time(text)) is None:
+        raise InputError("`time` is empty.")
+    elif written.utcoffset() or _ZONE.search(words):
+        return written
+    else:
+        time = written
+    if end_of_day and not _CLOCK.search(words):
+        time += timedelta(days=1, microseconds=-1)
+    return time.replace(tzinfo=None).astimezone()
+
+
+def _days_back(words: str, today: datetime) -> int | None:
+    if (weekday := words.removeprefix("last ")) in _WEEKDAYS:
+        back = (today.weekday() - _WEEKDAYS.index(weekday)) % 7
+        return back or (0 if weekday == words else 7)
+    return {"today": 0, "yesterday": 1}.get(words)
+
+
+class Time(click.ParamType):
+    name = "time"
+
+    def __init__(self, *, end_of_day: bool = False) -> None:
+        self._end_of_day = end_of_day
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        now = (ctx and ctx.params.get("now")) or datetime.now(UTC)
+        try:
+            return typed_time(value, now, end_of_day=self._end_of_day)
+        except InputError as error:
+            cause = str(error).replace("`time`", repr(value)).partition(" Write it")[0]
+        except (ValueError, OverflowError, OSError):
+            cause = f"{value!r} is too far from today."
+        raise click.BadParameter(f"{cause} {_EXAMPLES}", ctx, param)

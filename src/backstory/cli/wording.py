@@ -1,0 +1,43 @@
+"""Counts, times, sizes and paths as people read them."""
+
+from datetime import datetime
+from pathlib import Path
+
+from backstory.cli.terminal import harmless
+from backstory.model.results import Status
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def totals(status: Status) -> str:
+    sessions = count(sum(status.sessions.values()), "session")
+    return f"{sessions} and {count(status.turns, 'turn')} in {count(status.projects, 'project')}"
+
+
+def moment(time: datetime, form: str = "%Y-%m-%d %H:%M") -> str:
+    try:
+        return time.astimezone().strftime(form)
+    except (ValueError, OverflowError, OSError):  # the platform knows no local time for that year
+        return time.strftime(form)
+
+
+def day(time: datetime) -> str:
+    return moment(time, "%Y-%m-%d")
+
+
+def size(number: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(number)
+
+
+def short_path(path: Path | str) -> str:
+    path = Path(path)
+    return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
+
+
+def one_line(text: str, longest: int = 200) -> str:
+    line = " ".join(harmless(text[: longest * 4]).split())
+    return line if len(line) <= longest else f"{line[: longest - 1].rstrip()}…"
