@@ -9,7 +9,7 @@ from typing import Self
 from backstory.home import data_folder
 from backstory.model.errors import InputError
 from backstory.model.notes import Layer, Note, NoteKind
-from backstory.model.results import Detail, Forgotten, Hit, Recorded, Session
+from backstory.model.results import Brief, Detail, Forgotten, Hit, Recorded, Session
 from backstory.model.scopes import Caller
 from backstory.transport import Transport
 
@@ -81,6 +81,10 @@ class Memory:
             until=until,
             explain=explain,
         )
+
+    def brief(self, project: str | None = None, *, tokens: int | None = None) -> str:
+        """Return what a new session in the project would be told; "" if there is nothing to say."""
+        return self._call("brief", Brief, project=project, tokens=tokens).text
 
     def show(self, id: str, *, offset: int = 0, limit: int | None = None) -> Detail:
         """Return a note, a turn among its neighbours, or a session with its turns."""

@@ -72,10 +72,20 @@ class Digest:
     asked: str = ""
     last_asked: str = ""
     investigated: tuple[str, ...] = ()
+    """Files that were read and not changed."""
     changed: tuple[str, ...] = ()
     completed: tuple[str, ...] = ()
+    """Subjects of its commits, or else its finished todos."""
+    reported: str = ""
+    """What the agent said of its last change, where the talk went on after that."""
     outcome: str = ""
     next: tuple[str, ...] = ()
+    question: str = ""
+    """What the agent asked last, and got no answer to."""
+    unfinished: bool = False
+    """It stopped in the middle of a turn, or is still running."""
+    evidence: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The ids of the turns behind each field."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,11 @@ from backstory.model.projects import Place
 from backstory.model.results import Detail, Session
 from backstory.model.validation import Count, Name
 from backstory.operations.context import Context, operation
+from backstory.recall.briefs.digest import digest_of
 from backstory.store import history, schema
 from backstory.store.notes import find_note, list_notes
 from backstory.store.projects import require_project
+from backstory.store.samples import DIGEST_SAMPLE, sample_turns
 
 NEIGHBOURS = 3
 
@@ -29,7 +31,10 @@ def show(context: Context, *, id: Name, offset: Count = 0, limit: Count | None =
         if session := history.find_session(connection, caller, id, by_start=True):
             turns = history.session_turns(connection, session.key, offset=offset, limit=limit)
             more = offset + len(turns) if offset + len(turns) < session.turns else None
-            return Detail(session.id, "session", session=session, turns=tuple(turns), more=more)
+            digest = digest_of(session, sample_turns(connection, session, DIGEST_SAMPLE))
+            return Detail(
+                session.id, "session", session=session, digest=digest, turns=tuple(turns), more=more
+            )
     raise NotFoundError(f"No note, turn or session has the id {id!r}. A search gives the ids of its hits.")
 
 

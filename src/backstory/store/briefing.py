@@ -1,0 +1,176 @@
+"""What a brief is made from, and the record of what each session was shown."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, null, or_, select
+
+from backstory.model.notes import Note
+from backstory.model.results import Brief, Injection
+from backstory.model.scopes import Caller
+from backstory.store.database import in_chunks
+from backstory.store.events import list_events
+from backstory.store.schema import event_subjects, events, notes, sessions, tombstones, turns
+from backstory.store.visibility import visible
+
+Shelf = Literal["rules", "context", "tasks", "decisions", "lessons", "index"]
+SHELVES: tuple[Shelf, ...] = ("rules", "context", "tasks", "decisions", "lessons", "index")
+
+INDEX_PATH = "index.md"
+RECENT_SESSIONS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    key: str
+    worktree: str | None
+    branch: str | None
+    interactive: bool | None
+    ended: datetime
+
+
+def recent_sessions(connection: Connection, caller: Caller, project_id: int | None) -> list[Candidate]:
+    """The project's sessions that have turns and are no subagent's, the latest first."""
+    query = select(*(sessions.c[name] for name in Candidate.__match_args__)).where(
+        sessions.c.project_id == project_id,
+        sessions.c.parent.is_(None),
+        sessions.c.turns > 0,
+        visible(sessions, caller),
+    )
+    rows = connection.execute(query.order_by(sessions.c.ended.desc()).limit(RECENT_SESSIONS))
+    return [Candidate(*row) for row in rows]
+
+
+def shelf_notes(
+    connection: Connection,
+    caller: Caller,
+    shelf: Shelf,
+    project_id: int | None,
+    *,
+    since: datetime,
+    limit: int,
+) -> tuple[list[Note], int]:
+    """Return a layer's newest current notes, without their links, and how many more it has."""
+    values = {"project": project_id, "since": since, "limit": limit}
+    listing, counting = _shelf_statements(caller, shelf)
+    found = [Note(*row) for row in connection.execute(listing, values)]
+    return found, (connection.scalar(counting, values) or 0) - limit if len(found) == limit else 0
+
+
+@cache
+def _shelf_statements(caller: Caller, shelf: Shelf) -> tuple[Select[*tuple[Any, ...]], Select[int]]:
+    note = notes.c
+    here, everywhere = note.project_id == bindparam("project"), note.project_id.is_(None)
+    knowledge = note.kind.in_(["decision", "fact", "lesson", "reference"])
+    shelves: dict[Shelf, ColumnElement[bool]] = {
+        "rules": note.kind.in_(["rule", "profile"]) & (here | everywhere),
+        "context": everywhere & knowledge & (note.path != INDEX_PATH),
+        "tasks": (note.kind == "task") & (here | everywhere),
+        "decisions": here & (note.kind == "decision"),
+        "lessons": here & note.kind.in_(["lesson", "fact"]),
+        "index": note.path == INDEX_PATH,
+    }
+    wanted = (shelves[shelf], note.status == "current", note.recorded > bindparam("since"))
+    listing: Select[*tuple[Any, ...]] = select(
+        *(note.key, note.kind, note.text, note.path, note.status, null(), note.agent),
+        *(note.author, note.version, note.recorded, note.valid_from, note.valid_to),
+    ).where(*wanted, visible(notes, caller))
+    return (
+        listing.order_by(note.valid_from.desc(), note.id.desc()).limit(bindparam("limit")),
+        select(func.count()).select_from(notes).where(*wanted, visible(notes, caller)),
+    )
+
+
+def retired_since(connection: Connection, keys: Collection[str], since: datetime) -> list[str]:
+    retired = select(notes.c.key).where(notes.c.status != "current", notes.c.recorded > since)
+    return [
+        key
+        for chunk in in_chunks(sorted(keys))
+        for key in connection.scalars(retired.where(notes.c.key.in_(chunk)))
+    ]
+
+
+def forgotten_among(connection: Connection, keys: Collection[str]) -> set[str]:
+    buried = select(tombstones.c.key)
+    return {
+        key
+        for chunk in in_chunks(list(keys))
+        for key in connection.scalars(buried.where(tombstones.c.key.in_(chunk)))
+    }
+
+
+def muted_ids(connection: Connection, caller: Caller) -> set[str]:
+    """Ids of notes and turns, and keys of sessions, that are never offered unasked."""
+    switches = reversed(list_events(connection, caller, "mute"))
+    latest = {switch.details["id"]: switch.details["muted"] for switch in switches}
+    return {id for id, muted in latest.items() if muted}
+
+
+_OWN = (events.c.owner == bindparam("owner"), events.c.kind.concat("") == "injected")
+# The concatenation keeps SQLite off the index of kinds, where nearly every event is an injection.
+_TO_SESSION = (
+    *_OWN,
+    events.c.session == bindparam("session"),
+    events.c.details["client"].as_string() == bindparam("client"),
+)
+_MOMENT = events.c.details["moment"].as_string()
+_BRIEFED = select(events.c.time).where(*_TO_SESSION, _MOMENT == "start").order_by(events.c.id.desc()).limit(1)
+_SHOWN = (
+    select(event_subjects.c.key, events.c.time)
+    .join_from(events, event_subjects)
+    .where(*_TO_SESSION, _MOMENT != "subagent")
+)
+_COMPACTED = (
+    select(turns.c.time)
+    .where(
+        turns.c.session_id
+        == select(sessions.c.id)
+        .where(sessions.c.source_id == bindparam("session"), sessions.c.client == bindparam("client"))
+        .where(sessions.c.owner == bindparam("owner"))
+        .limit(1)
+        .scalar_subquery(),
+        turns.c.form == "compaction",
+        turns.c.thread.is_(None),
+    )
+    .order_by(turns.c.time.desc())
+    .limit(1)
+)
+
+
+def last_briefed(connection: Connection, caller: Caller, client: str, session: str) -> datetime | None:
+    values = {"owner": caller.owner, "client": client, "session": session}
+    time: datetime | None = connection.scalar(_BRIEFED, values)
+    return time
+
+
+def last_compacted(connection: Connection, caller: Caller, client: str, session: str) -> datetime | None:
+    values = {"owner": caller.owner, "client": client, "session": session}
+    time: datetime | None = connection.scalar(_COMPACTED, values)
+    return time
+
+
+def shown_ids(connection: Connection, caller: Caller, client: str, session: str) -> set[str]:
+    """What the session was shown since its last compaction. What its subagents got, it never saw."""
+    compacted = last_compacted(connection, caller, client, session)
+    rows = connection.execute(_SHOWN, {"owner": caller.owner, "client": client, "session": session})
+    return {key for key, time in rows if compacted is None or time >= compacted}
+
+
+def list_injections(
+    connection: Connection, caller: Caller, session: str | None, limit: int
+) -> list[Injection]:
+    """Those that said something, the latest first. `session` may be a session's key."""
+    query = select(events.c.time, events.c.session, events.c.details).where(
+        *_OWN, events.c.details[("brief", "text")].as_string() != ""
+    )
+    if session is not None:
+        keyed = select(sessions.c.source_id).where(sessions.c.key == session).scalar_subquery()
+        query = query.where(or_(events.c.session == session, events.c.session == keyed))
+    rows = connection.execute(query.order_by(events.c.id.desc()).limit(limit), {"owner": caller.owner})
+    return [
+        Injection(time, details["client"], session, details["moment"], Brief(**details["brief"]))
+        for time, session, details in rows
+    ]
