@@ -19,18 +19,36 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-class Embedding(Section):
-    model: str = "Xenova/all-MiniLM-L6-v2"
-    """A Hugging Face repository, a folder, or with `url` the endpoint's name for its model."""
+class OnnxModel(Section):
+    model: str
+    """A Hugging Face repository or a folder."""
     file: str = "onnx/model_quantized.onnx"
+
+
+class Embedding(OnnxModel):
+    model: str = "Xenova/all-MiniLM-L6-v2"
+    pooling: Literal["mean", "first"] = "mean"
+    query_prefix: str = ""
+    passage_prefix: str = ""
+    url: str | None = None
+    """An OpenAI-compatible endpoint. `model` is then its name there."""
+    key_variable: str | None = None
+    """The environment variable that holds the endpoint's key."""
 
 
 class Settings(Section):
     ignore: tuple[str, ...] = ()
     """Folders, or glob patterns, whose sessions are never captured."""
+    commits: bool = True
+    """Whether the commit messages of the repositories that sessions ran in are history too."""
     brief_tokens: Annotated[int, Field(ge=100, le=100_000)] = 1200
     idle_seconds: Annotated[float, Field(gt=0)] = 1800
     embedding: Embedding = Embedding()
+    reranker: OnnxModel | None = None
+
+    @property
+    def local_models(self) -> list[OnnxModel]:
+        return [model for model in (None if self.embedding.url else self.embedding, self.reranker) if model]
 
 
 def load_settings(folder: Path) -> Settings:

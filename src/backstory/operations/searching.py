@@ -1,10 +1,14 @@
 """Search history and notes."""
 
+from backstory.model.errors import InputError
 from backstory.model.projects import Place
 from backstory.model.results import Hit
 from backstory.model.validation import Count, Name, Text, Time
 from backstory.operations.context import Context, operation
-from backstory.recall.searcher import Filters
+from backstory.recall.filters import Filters, Kind
+from backstory.recall.hits import hits_of
+from backstory.recall.searcher import Request
+from backstory.recall.signals import Standpoint
 from backstory.store.projects import find_project, require_project
 
 
@@ -18,18 +22,26 @@ def search(
     now: Time | None = None,
     only_project: bool = False,
     client: Name | None = None,
-    kind: Name | None = None,
+    kind: Kind | None = None,
     file: Name | None = None,
     since: Time | None = None,
     until: Time | None = None,
     explain: bool = False,
 ) -> list[Hit]:
     """Return the best hits. The current project's rank first, and others stay in reach."""
+    if only_project and not project:
+        raise InputError("A search of only one project needs that project. Name it.")
+    standpoint = standpoint_in(context, project, required=only_project)
+    filters = Filters(standpoint.project_id if only_project else None, client, kind, file, since, until)
+    request = Request(query, context.caller, now or context.clock().astimezone(), standpoint, filters, limit)
     with context.store.read() as connection:
-        current = (
-            require_project(connection, project)
-            if only_project and project
-            else find_project(connection, project)
-        )
-    filters = Filters(current.id if current and only_project else None, client, kind, file, since, until)
-    return context.searcher.search(query, context.caller, filters, limit)
+        ranked = context.searcher.rank(connection, request)
+        return hits_of(connection, context.caller, ranked, limit, explain=explain) if ranked else []
+
+
+def standpoint_in(context: Context, project: str | Place | None, *, required: bool = False) -> Standpoint:
+    if project is None:
+        return Standpoint()
+    with context.store.read() as connection:
+        found = (require_project if required else find_project)(connection, project)
+    return Standpoint(found.id if found else None, project.branch if isinstance(project, Place) else None)

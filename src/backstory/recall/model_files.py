@@ -1,5 +1,6 @@
 """Find a model's files in a folder or in the Hugging Face cache, and fetch them when asked to."""
 
+import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,11 @@ TOKENIZER = "tokenizer.json"
 class ModelFiles:
     network: Path
     tokenizer: Path
+
+    def fingerprint(self) -> str:
+        """A name says too little: a folder or a repository can come to hold another model."""
+        with self.network.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def find_model(model: str, file: str) -> ModelFiles | None:

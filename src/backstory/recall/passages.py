@@ -4,6 +4,7 @@ import re
 
 from backstory.model.history import Turn
 from backstory.recall.terms import terms_of
+from backstory.recall.traits import traits_of
 from backstory.store.index import Passage
 
 PASSAGE_LENGTH = 600
@@ -25,7 +26,8 @@ def searched_text(turn: Turn) -> str:
 
 
 def passages_of(text: str) -> list[Passage]:
-    return [Passage(start, stop, terms_of(text[start:stop])) for start, stop in spans(text[:SEARCHED_LENGTH])]
+    pieces = [(start, stop, text[start:stop]) for start, stop in spans(text[:SEARCHED_LENGTH])]
+    return [Passage(start, stop, terms_of(piece), traits_of(piece)) for start, stop, piece in pieces]
 
 
 def spans(text: str, length: int = PASSAGE_LENGTH) -> list[tuple[int, int]]:

@@ -31,7 +31,7 @@ _CONTRACTION = re.compile(r"(?:n['’]t|['’](?:s|m|d|re|ve|ll))$", re.IGNORECA
 _IRREGULAR_CONTRACTIONS = frozenset({"can't", "won't", "ain't", "shan't"})
 _PART_BOUNDARY = re.compile(r"[-./\\_'’]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
-_stem = Stemmer.Stemmer("english", 0).stemWord
+stem = Stemmer.Stemmer("english", 0).stemWord
 
 
 def tokens(text: str) -> list[str]:
@@ -54,7 +54,7 @@ def token_terms(token: str) -> tuple[str, ...]:
         return ()
     token = _CONTRACTION.sub("", token)
     parts = [folded(part) for part in _PART_BOUNDARY.split(token) if part]
-    stems = [_stem(part) for part in parts if part and part not in STOP_WORDS]
+    stems = [stem(part) for part in parts if part and part not in STOP_WORDS]
     wholes = _wholes(token) if len(parts) > 1 else []
     return tuple(term for term in (*wholes, *stems) if len(term) <= LONGEST_TERM)
 
@@ -65,7 +65,7 @@ def _wholes(token: str) -> list[str]:
     names = [name for name in re.split(r"[/.]", path) if _PART_BOUNDARY.search(name.strip("_"))]
     dotted = [whole for whole in (path, path.rpartition("/")[2]) if "." in whole or "/" in whole]
     joined = (re.sub(r"[-_'’]", "", folded(whole)) for whole in (*dotted, *names))
-    return list(dict.fromkeys(_stem(whole) if whole.isalpha() else whole for whole in joined if whole))
+    return list(dict.fromkeys(stem(whole) if whole.isalpha() else whole for whole in joined if whole))
 
 
 def folded(text: str) -> str:

@@ -1,6 +1,7 @@
 """Vectors as they are compared, and as they are stored."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,3 +22,8 @@ def packed(vectors: Matrix) -> list[bytes]:
 
 def unpacked(rows: Sequence[bytes]) -> Matrix:
     return unit(np.frombuffer(b"".join(rows), np.int8).reshape(len(rows), -1).astype(np.float32))
+
+
+def best(scores: NDArray[np.floating[Any]], count: int) -> NDArray[np.intp]:
+    """Return the places of the highest scores, in no order."""
+    return np.arange(len(scores)) if len(scores) <= count else np.argpartition(-scores, count)[:count]

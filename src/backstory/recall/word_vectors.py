@@ -30,3 +30,16 @@ def embed(texts: Sequence[str]) -> Matrix:
     for row, encoding in enumerate(tokenizer.encode_batch(texts, add_special_tokens=False)):
         sums[row] = table[encoding.ids].sum(axis=0, dtype=np.float32)
     return unit(sums)
+
+
+def embed_weighted(words: Sequence[str], weights: Sequence[float]) -> Matrix:
+    """Return one vector, in which each word counts by its weight."""
+    tokenizer, table = _load()
+    encodings = [tokenizer.encode(word, add_special_tokens=False).ids for word in words]
+    shares = np.repeat(np.array(weights, np.float32), [len(ids) for ids in encodings])
+    return unit(shares @ table[[id for ids in encodings for id in ids]].astype(np.float32))
+
+
+def is_everyday_word(word: str) -> bool:
+    """The tokenizer has a token of its own for each of some ten thousand common words."""
+    return len(_load()[0].encode(word, add_special_tokens=False)) == 1

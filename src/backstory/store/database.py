@@ -63,9 +63,9 @@ class Store:
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[Connection]:
+    def write(self, *, wait: bool = True) -> Iterator[Connection]:
         with self.connect() as connection:
-            sqlite.begin(connection, write=True)
+            sqlite.begin(connection, write=True, wait=wait)
             yield connection
             connection.commit()
 

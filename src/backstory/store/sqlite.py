@@ -43,9 +43,17 @@ def prepare(connection: Connection) -> None:
     connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
 
-def begin(connection: Connection, *, write: bool) -> None:
-    # A read that turns into a write fails at once, whatever the busy timeout.
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+def begin(connection: Connection, *, write: bool, wait: bool = True) -> None:
+    if wait:
+        # A read that turns into a write fails at once, whatever the busy timeout.
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+        return
+    patience = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
+    connection.exec_driver_sql("PRAGMA busy_timeout=0")
+    try:
+        begin(connection, write=write)
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={patience:d}")
 
 
 def index_words(connection: Connection, rows: Sequence[tuple[int, str]]) -> None:
