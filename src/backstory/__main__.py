@@ -1,0 +1,40 @@
+"""The `backstory` program. What clients start is dispatched here, ahead of every heavy import."""
+
+import os
+import sys
+
+
+def main() -> None:
+    words, home = _without_home(sys.argv[1:])
+    command = words[0] if words else None
+    if command in ("hook", "mcp", "resident") and home:
+        os.environ["BACKSTORY_HOME"] = os.path.abspath(os.path.expanduser(home))  # noqa: PTH100, PTH111
+    if command == "hook":
+        from backstory.hook import run_hook
+
+        run_hook(words[1:])
+    elif words == ["mcp"]:
+        from backstory.mcp import serve_stdio
+
+        serve_stdio()
+    elif words in (["resident"], ["resident", "--sweep"]):
+        from backstory.server import run_resident
+
+        run_resident(sweep="--sweep" in words)
+    else:
+        from backstory.cli import main as command_line
+
+        command_line()
+
+
+def _without_home(words: list[str]) -> tuple[list[str], str | None]:
+    for index, word in enumerate(words):
+        if word == "--home" and words[index + 1 :]:
+            return words[:index] + words[index + 2 :], words[index + 1]
+        if word.startswith("--home="):
+            return words[:index] + words[index + 1 :], word.removeprefix("--home=")
+    return words, None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,163 @@
+"""What a hook does at each moment of a session, in the resident or in its own process."""
+
+import json
+import time
+from concurrent.futures import wait
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from backstory.clients.base import Cause, Moment
+from backstory.local.failures import log_files
+from backstory.local.hook_events import Event, first_to_speak
+from backstory.local.ignoring import is_ignored
+from backstory.local.intake import Intake
+from backstory.local.repository import locate
+from backstory.local.transcripts import Transcript
+from backstory.model.errors import NotFoundError
+from backstory.model.projects import Place
+from backstory.model.results import Brief, Detail, StoredTurn
+from backstory.model.validation import MAX_QUERY
+
+if TYPE_CHECKING:
+    from backstory.transport.in_process import InProcess
+
+# How long each moment waits for capture, which goes on after that.
+CAPTURE_SECONDS: dict[Moment, float] = {
+    "start": 1.5,
+    "stop": 1,
+    "subagent": 0.3,
+    "prompt": 0.3,
+    "command": 0.3,
+}
+_ANSWER_SECONDS = 0.6
+_MARK_SECONDS = 0.1
+_LOADED_BYTES = 2**18
+_RECENT_TURNS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    time: datetime
+    client: str
+    """`resident` for its own start and its background work."""
+    why: str
+
+
+def recent_failures(limit: int = 20) -> list[Failure]:
+    """The latest first."""
+    failures = []
+    for path in log_files():
+        with suppress(OSError):
+            for line in Path(path).read_text(encoding="utf-8", errors="replace").splitlines():
+                with suppress(ValueError, OverflowError):
+                    seconds, client, why = line.split("\t")
+                    failures.append(Failure(datetime.fromtimestamp(float(seconds), UTC), client, why))
+    return failures[::-1][:limit]
+
+
+def answer(event: Event, store: "InProcess", intake: Intake) -> bytes:
+    """Capture what the event has made ready, and return what the hook is to print."""
+    call, store = event.call, store.acting_for(event.caller)
+    place = locate(call.folder) if call.folder else None
+    if is_ignored(store.context.settings.ignore, call.folder, place) or store.call("paused", bool):
+        return b""
+    _capture(event, intake)
+    if event.hooks.reply(call, "") is None:
+        return b""
+    marked = intake.await_marks(_MARK_SECONDS, (event.client, call.session))
+    moment, brief = _Recall(event, store, place).for_moment(marked=marked)
+    # Past the deadline the hook is gone, and the session must not count as having been told.
+    if time.time() > event.relay.deadline or (brief.text and not first_to_speak(event.relay)):
+        return b""
+    # An empty brief at a first prompt is marked too, or every later prompt would ask for it again.
+    if brief.text or moment != call.moment:
+        intake.mark(event.caller, event.client, call.session, moment, brief)
+    return json.dumps(event.hooks.reply(call, brief.text)).encode() + b"\n" if brief.text else b""
+
+
+def capture_seconds(event: Event) -> float:
+    left = event.relay.deadline - time.time() - _ANSWER_SECONDS
+    return max(0, min(CAPTURE_SECONDS[event.call.moment], left))
+
+
+def may_brief(event: Event) -> bool:
+    return event.call.moment == "start" or (
+        event.call.moment == "prompt" and event.hooks.briefs_at_first_prompt
+    )
+
+
+def _capture(event: Event, intake: Intake) -> None:
+    captures = intake.catch_up() if may_brief(event) else []
+    if (path := event.call.transcript) and path.is_absolute():
+        captures.append(intake.hand_over(Transcript(path, event.client), event.caller))
+    wait(captures, capture_seconds(event))
+
+
+class _Recall:
+    def __init__(self, event: Event, store: "InProcess", place: Place | None) -> None:
+        self._event, self._call, self._store = event, event.call, store
+        self._whose = {"client": event.client, "session": event.call.session}
+        self._where = {"project": place, **self._whose}
+
+    def for_moment(self, *, marked: bool) -> tuple[Moment, Brief]:
+        """Return what to inject, and the moment to record it under."""
+        moment, late = self._call.moment, self._event.hooks.briefs_at_first_prompt
+        if moment == "subagent" or (moment == "start" and not late):
+            return moment, self._brief(self._call.cause)
+        if moment == "prompt":
+            if late and marked and self._store.call("needs_brief", bool, **self._whose):
+                compacted = any(turn.form == "compaction" for turn in self._latest_turns())
+                return "start", self._brief("compact" if compacted else "startup")
+            return moment, self._suggestion()
+        if moment == "command" and self._has_failed():
+            failure = {
+                "command": self._call.command,
+                "output": self._call.output,
+                "cap": self._event.hooks.cap,
+            }
+            return moment, self._store.call("fix", Brief, **failure, **self._where)
+        return moment, Brief()
+
+    def _brief(self, cause: Cause) -> Brief:
+        return self._store.call(
+            "brief",
+            Brief,
+            cause=cause,
+            cap=self._event.hooks.cap,
+            already_loaded=self._already_loaded(),
+            subagent=self._call.moment == "subagent",
+            **self._where,
+        )
+
+    def _already_loaded(self) -> str:
+        texts = []
+        with suppress(OSError, ValueError):  # a folder that cannot be entered, or named
+            folder = self._call.folder
+            for path in self._event.hooks.context_files(self._event.machine, Path(folder)) if folder else []:
+                with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+                    texts.append(file.read(_LOADED_BYTES))
+        return "\n".join(texts)
+
+    def _suggestion(self) -> Brief:
+        from backstory.operations.context import OPERATIONS
+
+        if "suggest" not in OPERATIONS or not self._call.prompt.strip():
+            return Brief()
+        prompt = self._call.prompt[:MAX_QUERY]
+        return self._store.call("suggest", Brief, prompt=prompt, cap=self._event.hooks.cap, **self._where)
+
+    def _has_failed(self) -> bool:
+        if self._call.failed is not None:
+            return self._call.failed
+        return any(turn.exit_code for turn in self._latest_turns() if turn.source_id == self._call.call_id)
+
+    def _latest_turns(self) -> tuple[StoredTurn, ...]:
+        try:
+            session = self._store.call("show", Detail, id=self._call.session, limit=0).session
+        except NotFoundError:
+            return ()
+        offset = max(session.turns - _RECENT_TURNS, 0) if session else 0
+        return self._store.call("show", Detail, id=self._call.session, offset=offset).turns

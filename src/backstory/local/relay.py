@@ -1,0 +1,32 @@
+"""What a hook's process passes on: its client, its surroundings and its payload. Hooks import this."""
+
+import os
+
+HOOK_SECONDS = 2.6
+PAYLOAD_BYTES = 16 * 2**20
+
+# The resident may have been started by a client that stripped the variables which say where transcripts are.
+_PLACES = ("HOME", "USERPROFILE", "APPDATA", "_CONFIG_DIR", "_DB", "_PLUGIN_ROOT", "BACKSTORY_AGENT")
+
+
+class Relay:
+    def __init__(self, client: str, program: str, began: float, env: dict[str, str], payload: bytes) -> None:
+        self.client, self.program, self.began, self.env, self.payload = client, program, began, env, payload
+
+    @property
+    def deadline(self) -> float:
+        return self.began + HOOK_SECONDS
+
+    def packed(self) -> bytes:
+        fields = [self.client, self.program, str(self.began), *map("=".join, self.env.items())]
+        return b"".join(os.fsencode(f":{field}\0") for field in fields) + b"\0" + self.payload
+
+
+def unpacked(body: bytes) -> Relay:
+    head, _, payload = body.partition(b"\0\0")
+    client, program, began, *variables = (field[1:] for field in os.fsdecode(head).split("\0"))
+    return Relay(client, program, float(began), dict(pair.split("=", 1) for pair in variables), payload)
+
+
+def surroundings() -> dict[str, str]:
+    return {name: os.environ[name] for name in os.environ if name.endswith(_PLACES)}

@@ -1,0 +1,33 @@
+"""The MCP server, on stdio."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from backstory.local.repository import locate
+from backstory.local.resident import connect
+from backstory.mcp.tools import build_server
+from backstory.model.scopes import Caller
+
+T = TypeVar("T")
+
+
+def serve_stdio() -> None:
+    folder = str(Path.cwd())
+    caller = Caller(agent=os.environ.get("BACKSTORY_AGENT") or None)
+    build_server(_Reconnecting(caller), lambda: locate(folder)).run()
+
+
+class _Reconnecting:
+    """A session outlasts many residents, so each call finds or starts one."""
+
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+
+    def call(self, operation: str, returns: type[T], /, **arguments: Any) -> T:
+        with closing(connect(self._caller, start=True, models="none")) as transport:
+            return transport.call(operation, returns, **arguments)
+
+    def close(self) -> None:
+        """Nothing stays open between calls."""

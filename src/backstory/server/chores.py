@@ -1,0 +1,87 @@
+"""What the resident does unasked: make good missed hooks, embed, and refine while nobody waits."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from backstory.clients.base import Machine
+from backstory.local.failures import log_error
+from backstory.local.ingest import embed_waiting, take_in
+from backstory.local.intake import log_failures
+from backstory.local.transcripts import on_machine
+from backstory.model import redaction
+from backstory.operations.context import OPERATIONS
+from backstory.server.open_store import OpenStore
+
+SWEEP_SECONDS = 60
+QUIET_SECONDS = 1
+
+
+class Chores:
+    def __init__(self, store: OpenStore, quiet_for: Callable[[], float]) -> None:
+        self._store, self._quiet_for = store, quiet_for
+        self._wanted = threading.Event()
+        self._to_sweep: Machine | None = None
+        self._swept_at: float | None = None
+        self._unrefined = False
+        self.first_sweep = threading.Event()
+        self.is_busy = False
+
+    def start(self) -> None:
+        self.wake()
+        threading.Thread(target=self._work, daemon=True).start()
+        threading.Thread(target=self._attempt, args=[self._warm], daemon=True).start()
+
+    def wake(self) -> None:
+        """Say that there may be new passages."""
+        self._wanted.set()
+
+    def refine_later(self) -> None:
+        self._unrefined = "refine" in OPERATIONS
+
+    def sweep(self, machine: Machine, *, again: bool) -> None:
+        """Take in every client's transcripts, if that was never done or, with `again`, not lately."""
+        now = time.monotonic()
+        if self._swept_at is None or (again and now - self._swept_at > SWEEP_SECONDS):
+            self._swept_at, self._to_sweep = now, machine
+            self.wake()
+
+    def _work(self) -> None:
+        while True:
+            if self._wanted.wait(0 if self._may_refine() else QUIET_SECONDS):
+                self._wanted.clear()
+                self.is_busy = True
+                self._attempt(self._sweep)
+                self._attempt(lambda: embed_waiting(self._store.current()))
+                self.is_busy = False
+                self.refine_later()
+            elif self._may_refine():
+                self._unrefined = False
+                self._attempt(self._refine)
+
+    def _may_refine(self) -> bool:
+        return self._unrefined and self._quiet_for() >= QUIET_SECONDS
+
+    def _warm(self) -> None:
+        self._store.current().context.searcher.warm()
+        redaction.warm_up()
+
+    def _sweep(self) -> None:
+        if machine := self._to_sweep:
+            self._to_sweep = None
+            try:
+                store = self._store.current()
+                log_failures("resident", take_in(store, store.context.settings, on_machine(machine)))
+            finally:
+                self.first_sweep.set()
+
+    def _refine(self) -> None:
+        self._unrefined = self._store.current().call("refine", int) > 0
+
+    def _attempt(self, chore: Callable[[], None]) -> None:
+        try:
+            chore()
+        except Exception as error:
+            # Logging would bring back a data folder that was deleted.
+            if not self._store.is_replaced():
+                log_error("resident", error)
