@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import advice, console_on, print_json, say, warn
+from backstory.cli.terminal import QUIET, advice, console_on, dotted, notice, print_json, say, warn
+from backstory.cli.wording import count
 from backstory.home import data_folder
 from backstory.model.projects import Place
+from backstory.model.scopes import Caller
 from backstory.transport import Transport
 
 if TYPE_CHECKING:
     from backstory.local.ingest import IngestReport
+
+_STAGES = {"reading": "Reading transcripts", "embedding": "Indexing by meaning"}
 
 
 @click.command()
@@ -26,17 +30,20 @@ def ingest(
     paths: Sequence[Path],
     words_only: bool,
     project: str | Place | None,
-    caller: options.Caller,
+    caller: Caller,
     as_json: bool,
 ) -> None:
     """Without a path, it reads every client's transcripts on this machine. A path is a transcript,
     a JSON Lines file of turns, or a folder of them. What is already stored is never added twice.
+    If a file cannot be read, the others still are, and the exit status is 1.
     """
     report = take_in(stores.open_here(caller), paths, project=project, words_only=words_only)
     if as_json:
         print_json(report)
     else:
         draw_report(report)
+    if report.failures:
+        click.get_current_context().exit(1)
 
 
 def take_in(
@@ -62,13 +69,31 @@ def take_in(
             words_only=words_only,
             on_progress=on_progress,
         )
+    for why in report.failures.values():
+        warn(why)
+    if report.failures:
+        notice(f"{count(len(report.failures), 'file')} could not be read, and will be tried again next time.")
     if transport.call("paused", bool):
         warn("Capture is paused: what is said from then on is left out until `backstory unpause`.")
     return report
 
 
 def draw_report(report: "IngestReport") -> None:
-    say(str(report))
+    if report.turns:
+        sessions = count(sum(report.sessions.values()), "session")
+        say(("✓ ", "green"), f"Took in {count(report.turns, 'turn')} from {sessions}.")
+        by_client = sorted(report.sessions.items(), key=lambda pair: -pair[1])
+        say(dotted(*(f"{client} {number:,}" for client, number in by_client)), indent=2)
+    elif report.files + report.unchanged > len(report.failures):
+        checked = count(report.files + report.unchanged - len(report.failures), "transcript")
+        say(("✓ ", "green"), f"Nothing new in {checked}.")
+    elif not report.failures:
+        say(advice("No transcript was found. `backstory ingest PATH` reads a file or a folder."))
+    if report.ignored:
+        say((f"Left out {count(report.ignored, 'session')} in ignored folders.", QUIET), indent=2)
+    if report.skipped:
+        reasons = ", ".join(f"{reason} ({number:,})" for reason, number in report.skipped.items())
+        say((f"Skipped {count(sum(report.skipped.values()), 'record')}: {reasons}.", QUIET), indent=2)
 
 
 @contextmanager
@@ -88,7 +113,7 @@ def _progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
     def advance(stage: str, done: int, total: int) -> None:
         if stage not in tasks:
-            tasks[stage] = bars.add_task(stage.capitalize())
+            tasks[stage] = bars.add_task(_STAGES.get(stage, stage))
         bars.update(tasks[stage], completed=done, total=total)
 
     if sys.stderr.isatty():

@@ -47,7 +47,8 @@ def present() -> None:
     _typed(f"backstory search {shown.query}")
     say()
     draw_hits(shown.hits, shown.query, indent=3)
-    heading("4. A prompt gets what was settled before, and otherwise nothing.")
+    if shown.suggestions:
+        heading("4. A prompt gets what was settled before, and otherwise nothing.")
     for prompt, recalled in shown.suggestions.items():
         _typed(f'backstory suggest "{prompt}"')
         _told(recalled)

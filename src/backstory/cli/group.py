@@ -20,6 +20,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     "Look up": {
         "search": ("search", "Search history and notes, by words and by meaning."),
         "show": ("show", "Show a note, a turn or a session in full."),
+        "why": ("why", "Show the sessions, commits and decisions behind a file."),
         "sessions": ("sessions", "List sessions, the latest first."),
         "notes": ("notes", "List notes, the newest first."),
     },
@@ -38,6 +39,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     "Upkeep": {
         "status": ("status", "Show what is stored and what is running."),
         "doctor": ("doctor", "Try each link from client to store, and name the cure."),
+        "eval": ("eval", "Measure recall on a labelled set, or check it on your own store."),
         "stop": ("status", "Stop the resident, the background process."),
         "completion": ("completion", "Print a completion script for bash, zsh or fish."),
     },

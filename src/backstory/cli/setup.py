@@ -1,3 +1,4 @@
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -7,11 +8,14 @@ from rich.table import Column
 from backstory.cli import options, stores
 from backstory.cli.capture import draw_report, take_in
 from backstory.cli.terminal import (
+    COMMAND,
     PROJECT,
     QUIET,
     advice,
     can_ask,
     complain,
+    dotted,
+    fields,
     heading,
     notice,
     print_json,
@@ -19,12 +23,13 @@ from backstory.cli.terminal import (
     styled,
     table,
 )
-from backstory.cli.wording import count, short_path
+from backstory.cli.wording import count, day, one_line, short_path
 from backstory.clients.base import Machine
 from backstory.clients.registry import CLIENTS
 from backstory.clients.wiring import Finding
 from backstory.home import data_folder
 from backstory.local import wiring_check
+from backstory.local.first_look import FirstLook, first_look
 from backstory.local.setup import Change, Plan, Refusal, apply, plan_setup, plan_undo
 
 
@@ -171,3 +176,39 @@ def _finish_setup(plan: Plan, outcome: Outcome, as_json: bool) -> None:
             )
         )
         say(advice(f"{finding.message}\n{finding.cure}"), indent=2)
+    if look := first_look(transport):
+        _draw_first_look(look)
+    else:
+        say()
+        say(advice("Your clients have no history yet. `backstory demo` shows what is to come."))
+
+
+def _draw_first_look(look: FirstLook) -> None:
+    session = look.latest
+    heading(
+        styled(
+            ("Where work stopped", "bold"),
+            *([(" in ", "bold"), (session.project, f"bold {PROJECT}")] if session.project else []),
+        )
+    )
+    say(dotted(one_line(session.title, 80), (session.client, QUIET), (day(session.ended), QUIET)), indent=2)
+    if digest := look.digest:
+        fields(
+            [
+                ("Last asked", one_line(digest.last_asked or digest.asked, 160)),
+                ("Outcome", one_line(digest.outcome, 200)),
+                ("Next", "\n".join(one_line(step, 100) for step in digest.next[:3])),
+            ],
+            indent=2,
+        )
+    heading("Try")
+    tries = {
+        look.query and f"backstory search {look.query}": "find it again, in any client's history",
+        session.project
+        and f"backstory brief --project {shlex.quote(session.project)}": "what the next session is told",
+        "backstory doctor": "check each link from client to store",
+    }
+    for command, purpose in tries.items():
+        if command:
+            say((command, COMMAND), indent=2)
+            say((purpose, QUIET), indent=4)

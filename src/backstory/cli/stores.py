@@ -16,7 +16,8 @@ def reach(caller: Caller | None = None, *, start: bool = False) -> Transport:
     """Use the resident if it runs, or with `start` in any case. Closed when the command ends."""
     from backstory.local.resident import connect
 
-    return click.get_current_context().with_resource(closing(connect(caller or Caller(), start=start)))
+    reached = connect(caller or Caller(), start=start, models="present")
+    return click.get_current_context().with_resource(closing(reached))
 
 
 def open_here(caller: Caller | None = None) -> Transport:
