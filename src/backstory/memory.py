@@ -9,6 +9,7 @@ from typing import Self
 from backstory.home import data_folder
 from backstory.model.errors import InputError
 from backstory.model.notes import Layer, Note, NoteKind
+from backstory.model.origins import Why
 from backstory.model.results import Brief, Detail, Forgotten, Hit, Recorded, Session
 from backstory.model.scopes import Caller
 from backstory.transport import Transport
@@ -106,6 +107,10 @@ class Memory:
     ) -> list[Session]:
         """List sessions, the latest first."""
         return self._call("sessions", list[Session], project=project, client=client, limit=limit)
+
+    def why(self, file: str | os.PathLike[str], *, project: str | None = None, limit: int = 20) -> Why:
+        """Return the sessions, commits and notes behind a file, given by its path or its name."""
+        return self._call("why", Why, file=os.fspath(file), project=project, limit=limit)
 
     def forget(self, id: str) -> Forgotten:
         """Erase a note, a turn or a session for good."""

@@ -32,7 +32,9 @@ def why(file: str, project: str | Place | None, limit: int, caller: Caller, as_j
         print_json(found)
         return
     if not found.origins and not found.more:
-        notice(f"No session, commit or note is on record for {found.file}. `backstory ingest` reads new ones.")
+        notice(
+            f"No session, commit or note is on record for {found.file}. `backstory ingest` reads new ones."
+        )
         return
     say((found.file, "bold"))
     several = len({origin.project for origin in found.origins} - {None}) > 1

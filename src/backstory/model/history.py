@@ -24,6 +24,9 @@ USER = "user"
 ASSISTANT = "assistant"
 SUBAGENT = "subagent"
 
+# The client of commit messages, whose sessions are days and not conversations.
+GIT = "git"
+
 
 @dataclass(frozen=True, slots=True)
 class Todo:

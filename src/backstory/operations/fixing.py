@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection
+from sqlalchemy import ColumnElement, Connection, or_
 
 from backstory.clients.calls import COMMAND_LIMIT
 from backstory.clients.tool_output import telling_part
+from backstory.model.ids import SESSION
 from backstory.model.projects import Place
 from backstory.model.redaction import redact
-from backstory.model.results import Brief, Session, StoredTurn
+from backstory.model.results import Brief, StoredTurn
 from backstory.model.scopes import Caller
 from backstory.model.validation import Count, Name, Text
 from backstory.operations.context import Context, operation
 from backstory.recall import fixes
 from backstory.recall.errors_seen import Failure, failure_in, is_same, signature
-from backstory.store import events, failures, history
+from backstory.store import failures, history
+from backstory.store.briefing import last_compacted, muted_ids, shown_ids
 from backstory.store.projects import Project, find_project
 from backstory.store.schema import sessions, turns
 
@@ -41,18 +44,19 @@ def fix(
         return Brief()
     with context.store.read() as connection:
         here = find_project(connection, project)
-        own = _own_sessions(connection, caller, client, session)
-        told = [
-            event
-            for one in own
-            for event in events.list_events(connection, caller, "injected", session=one.key)
-        ]
-        shown = {id for event in told for id in event.details.get("reasons", ())}
-        for failed, then in _earlier(connection, caller, now, here, own):
+        asking = (connection, caller, client, session) if client and session else None
+        shown, muted = shown_ids(*asking) if asking else set(), muted_ids(connection, caller)
+        muted_sessions = [id for id in muted if id.startswith(SESSION)]
+        offered: list[ColumnElement[bool]] = [sessions.c.key.not_in(muted_sessions)]
+        if session:
+            offered.append(_out_of_sight(client, session, last_compacted(*asking) if asking else None))
+        for failed, then in _earlier(connection, caller, now, here, offered):
             if failed.id in shown:
                 return Brief()
             found = _fix_of(connection, caller, failed, then)
             if found is None or not fixes.still_applies(found, now, then, command):
+                continue
+            if any(turn.id in muted for turn in found.turns):
                 continue
             elsewhere = failed.project != (here.name if here else None)
             if not elsewhere or fixes.carries_over(found, now, then, command):
@@ -70,25 +74,19 @@ def _as_stored(command: str, output: str) -> Failure | None:
     return failure_in(command, redact(output)) if failure_in(command, output) else None
 
 
-def _own_sessions(
-    connection: Connection, caller: Caller, client: str | None, id: str | None
-) -> list[Session]:
-    if id is None:
-        return []
-    of_client = [sessions.c.client == client] if client else []
-    return history.list_sessions(connection, caller, sessions.c.source_id == id, *of_client)
-
-
 def _earlier(
-    connection: Connection, caller: Caller, now: Failure, here: Project | None, own: list[Session]
+    connection: Connection,
+    caller: Caller,
+    now: Failure,
+    here: Project | None,
+    offered: list[ColumnElement[bool]],
 ) -> Iterator[tuple[StoredTurn, Failure]]:
     """Yield failures with the same error: this project's and then others', the latest first."""
-    unseen = [_out_of_sight(connection, session) for session in own]
     at_home = sessions.c.project_id.is_not_distinct_from(here.id if here else None)
     cause = signature(next(iter(now.lines)))
     for where in (at_home, ~at_home):
         followed: Counter[str] = Counter()
-        for failed in failures.failed_with(connection, caller, cause, where, *unseen, limit=COMPARED):
+        for failed in failures.failed_with(connection, caller, cause, where, *offered, limit=COMPARED):
             if followed.total() == FOLLOWED or followed[failed.session] == FOLLOWED_IN_A_SESSION:
                 continue
             if (then := failure_in(failed.text, failed.output)) and is_same(now, then):
@@ -96,10 +94,9 @@ def _earlier(
                 yield failed, then
 
 
-def _out_of_sight(connection: Connection, session: Session) -> ColumnElement[bool]:
+def _out_of_sight(client: str | None, session: str, compacted: datetime | None) -> ColumnElement[bool]:
     """An agent still sees what it did since its last compaction."""
-    compacted = failures.last_compaction(connection, session.key)
-    other = sessions.c.key != session.key
+    other = or_(sessions.c.source_id != session, *([sessions.c.client != client] if client else []))
     return other | (turns.c.time < compacted) if compacted else other
 
 

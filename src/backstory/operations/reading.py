@@ -3,6 +3,7 @@
 from sqlalchemy import ColumnElement, Connection, Table
 
 from backstory.model.errors import NotFoundError
+from backstory.model.history import GIT
 from backstory.model.notes import Note, NoteKind
 from backstory.model.projects import Place
 from backstory.model.results import Detail, Session
@@ -69,8 +70,7 @@ def sessions(
     """List sessions, the latest first."""
     with context.store.read() as connection:
         conditions = _in_project(connection, schema.sessions, project)
-        if client:
-            conditions.append(schema.sessions.c.client == client)
+        conditions.append(schema.sessions.c.client == client if client else schema.sessions.c.client != GIT)
         return history.list_sessions(connection, context.caller, *conditions, limit=limit)
 
 

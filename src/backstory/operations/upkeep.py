@@ -6,6 +6,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, func, select
 
+from backstory.model.history import GIT
 from backstory.model.results import Status
 from backstory.model.scopes import Caller
 from backstory.operations.context import Context, operation
@@ -67,7 +68,7 @@ def status(context: Context) -> Status:
             store=str(context.store.path),
             size=context.store.size(),
             projects=connection.scalar(select(func.count()).select_from(schema.projects)) or 0,
-            sessions={client: count for client, (count, _) in totals.items()},
+            sessions={client: count for client, (count, _) in totals.items() if client != GIT},
             turns=sum(turns for _, turns in totals.values()),
             notes=count_notes(connection, caller, schema.notes.c.status == "current"),
             last_capture=sources.last_capture(connection),

@@ -5,7 +5,8 @@ import time
 from collections.abc import Callable
 
 from backstory.clients.base import Machine
-from backstory.local.failures import log_error
+from backstory.local.commits import take_repositories
+from backstory.local.failures import log_error, log_failure
 from backstory.local.ingest import embed_waiting, take_in
 from backstory.local.intake import log_failures
 from backstory.local.transcripts import on_machine
@@ -74,6 +75,9 @@ class Chores:
                 log_failures("resident", take_in(store, store.context.settings, on_machine(machine)))
             finally:
                 self.first_sweep.set()
+            # No brief waits for commits.
+            for why in take_repositories(store, store.context.settings)[1].values():
+                log_failure("resident", redaction.redact(why))
 
     def _refine(self) -> None:
         self._unrefined = self._store.current().call("refine", int) > 0

@@ -1,8 +1,6 @@
 """Failed commands, found again by the signatures of their errors."""
 
-from datetime import datetime
-
-from sqlalchemy import ColumnElement, Connection, func, insert, select
+from sqlalchemy import ColumnElement, Connection, insert, select
 
 from backstory.model.results import StoredTurn
 from backstory.model.scopes import Caller
@@ -24,11 +22,3 @@ def failed_with(
     query = query.where(failures.c.signature == signature, visible(sessions, caller), *conditions)
     ids = connection.scalars(query.order_by(failures.c.turn_id.desc()).limit(limit)).all()
     return list_turns(connection, caller, turns.c.id.in_(ids)) if ids else []
-
-
-def last_compaction(connection: Connection, session_key: str) -> datetime | None:
-    query = select(func.max(turns.c.time)).join_from(turns, sessions)
-    time: datetime | None = connection.scalar(
-        query.where(sessions.c.key == session_key, turns.c.form == "compaction", turns.c.thread.is_(None))
-    )
-    return time
