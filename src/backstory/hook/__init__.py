@@ -9,8 +9,9 @@ import sys
 import time
 
 from backstory.local.address import Address
-from backstory.local.relay import HOOK_SECONDS, PAYLOAD_BYTES, Relay, surroundings
+from backstory.local.relay import PAYLOAD_BYTES, Relay, surroundings
 
+HOOK_SECONDS = 2.6
 USAGE = "Run it as `backstory hook CLIENT [--home DIR]`, with the client's JSON on stdin."
 
 
@@ -20,12 +21,13 @@ class Run:
     def __init__(self, client: str) -> None:
         self.client = client
         self.began = time.time() - time.process_time()
+        self.deadline = self.began + HOOK_SECONDS
         self.waiting_for: str | None = "its client to close stdin"
         _thread.start_new_thread(self._end_at_deadline, ())
 
     def _end_at_deadline(self) -> None:
         try:
-            time.sleep(max(self.began + HOOK_SECONDS - time.time(), 0))
+            time.sleep(max(self.deadline - time.time(), 0))
             if self.waiting_for:
                 self.fail(f"The hook gave up after {HOOK_SECONDS} seconds, waiting for {self.waiting_for}.")
         finally:
@@ -86,7 +88,7 @@ def _answer(run: Run, arguments: list[str]) -> None:
     if size > PAYLOAD_BYTES:
         run.fail(f"The hook's input is over the limit of {PAYLOAD_BYTES // 2**20} MB.")
         return
-    relay = Relay(run.client, sys.argv[0], run.began, surroundings(), b"".join(pieces))
+    relay = Relay(run.client, sys.argv[0], run.began, run.deadline, surroundings(), b"".join(pieces))
     try:
         run.ask_resident(relay)
         return

@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -29,13 +29,13 @@ def answer_alone(run: Run, relay: Relay) -> None:
             Path(address.data).mkdir(mode=0o700, parents=True, exist_ok=True)
             # Twenty hooks that each loaded the store would all miss their deadline, so one at a time does.
             while not _acquired(held, Path(address.data, "start.lock")):
-                try:
+                time.sleep(0.05)
+                with suppress(ConnectionError):
                     return run.ask_resident(relay)
-                except ConnectionError:
-                    time.sleep(0.05)
             spawn_resident(sweep=True)
         except OSError as error:
             log_error(run.client, error)
+        run.waiting_for = "the store, with no resident running"
         return _answer(run, event)
 
 

@@ -1,5 +1,5 @@
 """Why hooks and background work failed, kept for `doctor`. A hook at its deadline imports this."""
-# ruff: noqa: PTH103, PTH105, PTH118, PTH120, PTH123
+# ruff: noqa: PTH103, PTH105, PTH118, PTH120
 
 import os
 import time

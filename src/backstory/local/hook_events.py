@@ -56,17 +56,23 @@ def first_to_speak(relay: Relay) -> bool:
     """
     plugins = [folder for name, folder in relay.env.items() if name.endswith("_PLUGIN_ROOT")]
     event, wiring = _digest(relay.payload.strip()), _digest(ascii([relay.program, plugins]).encode())
-    path = Path(data_folder(), "hooks.claims")
-    with FileLock(path.with_name("hooks.lock"), timeout=0.5, mode=0o600, poll_interval=0.002):
-        now = time.time()
-        path.touch(mode=0o600)
-        try:
-            claims = [claim for claim in json.loads(path.read_bytes()) if 0 <= now - claim[2] < ECHO_SECONDS]
-        except ValueError:
-            claims = []
-        if any(of == event and (relay.began <= at or by != wiring) for of, by, at in claims):
-            return False
-        path.write_text(json.dumps([*claims, (event, wiring, now)]), encoding="utf-8")
+    try:
+        with FileLock(Path(data_folder(), "hooks.lock"), timeout=0.5, mode=0o600, poll_interval=0.002):
+            return _claim(event, wiring, relay.began)
+    except OSError:
+        return True  # on a full disk, twice is better than never
+
+
+def _claim(event: str, wiring: str, began: float) -> bool:
+    path, now = Path(data_folder(), "hooks.claims"), time.time()
+    path.touch(mode=0o600)
+    try:
+        claims = [claim for claim in json.loads(path.read_bytes()) if 0 <= now - claim[2] < ECHO_SECONDS]
+    except ValueError:
+        claims = []
+    if any(of == event and (began <= at or by != wiring) for of, by, at in claims):
+        return False
+    path.write_text(json.dumps([*claims, (event, wiring, now)]), encoding="utf-8")
     return True
 
 

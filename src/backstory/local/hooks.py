@@ -112,13 +112,15 @@ class _Recall:
                 compacted = any(turn.form == "compaction" for turn in self._latest_turns())
                 return "start", self._brief("compact" if compacted else "startup")
             return moment, self._suggestion()
-        if moment == "command" and self._has_failed():
+        if moment == "command":
             failure = {
                 "command": self._call.command,
                 "output": self._call.output,
                 "cap": self._event.hooks.cap,
             }
-            return moment, self._store.call("fix", Brief, **failure, **self._where)
+            # Most output names no known error, which is quicker to see than whether the command failed.
+            if (fix := self._store.call("fix", Brief, **failure, **self._where)).text and self._has_failed():
+                return moment, fix
         return moment, Brief()
 
     def _brief(self, cause: Cause) -> Brief:

@@ -1,6 +1,7 @@
 """Take transcripts into a store: streamed, and only what is new."""
 
 import hashlib
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from backstory.clients.base import Batch, Machine
+from backstory.local.commits import take_repositories
 from backstory.local.failures import unexpected
 from backstory.local.ignoring import is_ignored
 from backstory.local.repository import locate
@@ -16,11 +18,14 @@ from backstory.local.transcripts import PLAIN, Transcript, at_paths, on_machine
 from backstory.model.errors import BackstoryError, StoreError
 from backstory.model.history import SessionSource
 from backstory.model.progress import Progress
+from backstory.model.projects import Place
+from backstory.model.redaction import warm_up
 from backstory.model.results import Recorded, Status
 from backstory.settings import Settings
 from backstory.transport import Transport
 
 READING, EMBEDDING = "reading", "embedding"
+_SURE_TO_NEED_SCANNER = 4 * 2**20
 
 OnProgress = Callable[[str, int, int], None]
 
@@ -33,6 +38,8 @@ class IngestReport:
     sessions: dict[str, int] = field(default_factory=dict)
     """Those that gained turns, by client."""
     turns: int = 0
+    commits: int = 0
+    """Commit messages, which `turns` does not count."""
     skipped: dict[str, int] = field(default_factory=dict)
     """Records that could not be read, by reason."""
     ignored: int = 0
@@ -47,7 +54,7 @@ def ingest(
     settings: Settings,
     paths: Sequence[Path] = (),
     *,
-    project: str | None = None,
+    project: str | Place | None = None,
     words_only: bool = False,
     on_progress: OnProgress | None = None,
 ) -> IngestReport:
@@ -57,6 +64,8 @@ def ingest(
     """
     transcripts = at_paths(paths) if paths else on_machine(machine)
     report = take_in(transport, settings, transcripts, project=project, on_progress=on_progress)
+    commits, unread = take_repositories(transport, settings, paths, project)
+    report = replace(report, commits=commits, failures=report.failures | unread)
     if not words_only:
         embed_waiting(transport, on_progress)
     return report
@@ -67,7 +76,7 @@ def take_in(
     settings: Settings,
     transcripts: Sequence[Transcript],
     *,
-    project: str | None = None,
+    project: str | Place | None = None,
     on_progress: OnProgress | None = None,
 ) -> IngestReport:
     """Make what is new in the transcripts searchable by words."""
@@ -77,6 +86,8 @@ def take_in(
     work = [due for transcript in transcripts if (due := run.due(transcript, saved))]
     tell = on_progress or (lambda stage, done, total: None)
     done, total = 0, sum(due.size for due in work)
+    if total > _SURE_TO_NEED_SCANNER:
+        threading.Thread(target=warm_up).start()
     for due in work:
         for position in run.read(due):
             tell(READING, done + min(position, due.size), total)
@@ -111,7 +122,7 @@ class _Due:
 
 
 class _Run:
-    def __init__(self, transport: Transport, settings: Settings, project: str | None) -> None:
+    def __init__(self, transport: Transport, settings: Settings, project: str | Place | None) -> None:
         self._transport, self._ignore, self._project = transport, settings.ignore, project
         self._locate = cache(locate)
         # A file that had a session kept out is read again from its start when the setting changes.
@@ -180,7 +191,9 @@ class _Run:
     def _completed(self, session: SessionSource, batch: Batch, modified: datetime) -> SessionSource:
         if session.client == PLAIN and not session.project:
             # Programs number their sessions from 1 in every project.
-            session = replace(session, project=self._project)
+            given = self._project
+            scope = (given.remote or given.folder) if isinstance(given, Place) else given
+            session = replace(session, project=scope)
         first = next((turn.time for turn in batch.turns if turn.time), modified)
         return replace(session, time=session.time or first)
 

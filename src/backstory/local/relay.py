@@ -2,7 +2,6 @@
 
 import os
 
-HOOK_SECONDS = 2.6
 PAYLOAD_BYTES = 16 * 2**20
 
 # The resident may have been started by a client that stripped the variables which say where transcripts are.
@@ -10,22 +9,22 @@ _PLACES = ("HOME", "USERPROFILE", "APPDATA", "_CONFIG_DIR", "_DB", "_PLUGIN_ROOT
 
 
 class Relay:
-    def __init__(self, client: str, program: str, began: float, env: dict[str, str], payload: bytes) -> None:
-        self.client, self.program, self.began, self.env, self.payload = client, program, began, env, payload
-
-    @property
-    def deadline(self) -> float:
-        return self.began + HOOK_SECONDS
+    def __init__(
+        self, client: str, program: str, began: float, deadline: float, env: dict[str, str], payload: bytes
+    ) -> None:
+        self.client, self.program, self.env, self.payload = client, program, env, payload
+        self.began, self.deadline = began, deadline
 
     def packed(self) -> bytes:
-        fields = [self.client, self.program, str(self.began), *map("=".join, self.env.items())]
+        fields = [self.client, self.program, self.began, self.deadline, *map("=".join, self.env.items())]
         return b"".join(os.fsencode(f":{field}\0") for field in fields) + b"\0" + self.payload
 
 
 def unpacked(body: bytes) -> Relay:
     head, _, payload = body.partition(b"\0\0")
-    client, program, began, *variables = (field[1:] for field in os.fsdecode(head).split("\0"))
-    return Relay(client, program, float(began), dict(pair.split("=", 1) for pair in variables), payload)
+    client, program, began, deadline, *variables = (field[1:] for field in os.fsdecode(head).split("\0"))
+    env = dict(pair.split("=", 1) for pair in variables)
+    return Relay(client, program, float(began), float(deadline), env, payload)
 
 
 def surroundings() -> dict[str, str]:

@@ -131,7 +131,7 @@ class Resident:
         )
 
     async def _stop(self, request: Request) -> Response:
-        self._server.should_exit = True
+        self._leave()
         return Response()
 
     async def _hook(self, request: Request) -> Response:
