@@ -80,6 +80,8 @@ class Digest:
     """What the agent said of its last change, where the talk went on after that."""
     outcome: str = ""
     next: tuple[str, ...] = ()
+    last_words: str = ""
+    """What the agent said last in a turn that it did not finish."""
     question: str = ""
     """What the agent asked last, and got no answer to."""
     unfinished: bool = False

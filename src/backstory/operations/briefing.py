@@ -22,7 +22,7 @@ from backstory.store import briefing, events, history, schema
 from backstory.store.briefing import Candidate, Shelf
 from backstory.store.notes import find_note
 from backstory.store.projects import find_project
-from backstory.store.samples import DIGEST_SAMPLE, RESTORE_SAMPLE, Take, sample_turns
+from backstory.store.samples import DIGEST_SAMPLE, LAST_TURNS, RESTORE_SAMPLE, Take, sample_turns
 
 Cause = Literal["startup", "resume", "clear", "compact"]
 
@@ -151,7 +151,8 @@ def _for_session(reading: _Reading, client: str | None, session: str | None, cau
     digests = list(islice(reading.digests(nearest), wanted))
     passed = nearest.index(digests[-1][0]) + 1 if len(digests) == wanted else len(nearest)
     stopped = start.session_section(digests, len(candidates) - passed, reading.place, reading.now)
-    work.append(replace(stopped, weight=1) if work else stopped)
+    is_window_full = len(candidates) >= briefing.RECENT_SESSIONS - len(reading.muted) - 2
+    work.append(replace(stopped, weight=1 if work else stopped.weight, uncounted=is_window_full))
     return [*_around(reading, work), start.retired_section(retired)]
 
 
@@ -161,7 +162,7 @@ def _around(reading: _Reading, work: list[Section]) -> list[Section]:
 
 
 def _was_cut_off(reading: _Reading, session: Session) -> bool:
-    turns = reading.turns(session, DIGEST_SAMPLE[:1])
+    turns = sample_turns(reading.connection, session, LAST_TURNS)
     if turns and turns[-1].form == "prompt" and reading.now - turns[-1].time < _JUST_TYPED:
         turns.pop()
     return stopped_mid_turn(turns)
@@ -176,7 +177,7 @@ def _crashed(reading: _Reading, candidates: list[Candidate]) -> Session | None:
     if not latest or reading.now - latest.ended > CRASH_WINDOW or not start.on_branch(latest, place):
         return None
     [session] = reading.sessions([latest])
-    if not stopped_mid_turn(reading.turns(session, DIGEST_SAMPLE[:1])):
+    if not stopped_mid_turn(sample_turns(reading.connection, session, LAST_TURNS)):
         return None
     return next((session for session, _ in reading.digests([session])), None)
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, null, or_, select
 
+from backstory.model.history import GIT
 from backstory.model.notes import Note
 from backstory.model.results import Brief, Injection
 from backstory.model.scopes import Caller
@@ -17,10 +18,9 @@ from backstory.store.schema import event_subjects, events, notes, sessions, tomb
 from backstory.store.visibility import visible
 
 Shelf = Literal["rules", "context", "tasks", "decisions", "lessons", "index"]
-SHELVES: tuple[Shelf, ...] = ("rules", "context", "tasks", "decisions", "lessons", "index")
 
 INDEX_PATH = "index.md"
-RECENT_SESSIONS = 300
+RECENT_SESSIONS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +37,11 @@ def recent_sessions(connection: Connection, caller: Caller, project_id: int | No
     query = select(*(sessions.c[name] for name in Candidate.__match_args__)).where(
         sessions.c.project_id == project_id,
         sessions.c.parent.is_(None),
+        sessions.c.client != GIT,
         sessions.c.turns > 0,
         visible(sessions, caller),
     )
-    rows = connection.execute(query.order_by(sessions.c.ended.desc()).limit(RECENT_SESSIONS))
+    rows = connection.execute(query.order_by(sessions.c.ended.desc()).limit(RECENT_SESSIONS)).all()
     return [Candidate(*row) for row in rows]
 
 
@@ -56,7 +57,7 @@ def shelf_notes(
     """Return a layer's newest current notes, without their links, and how many more it has."""
     values = {"project": project_id, "since": since, "limit": limit}
     listing, counting = _shelf_statements(caller, shelf)
-    found = [Note(*row) for row in connection.execute(listing, values)]
+    found = [Note(*row) for row in connection.execute(listing, values).all()]
     return found, (connection.scalar(counting, values) or 0) - limit if len(found) == limit else 0
 
 

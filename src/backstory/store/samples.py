@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlalchemy import CompoundSelect, Connection, Select, bindparam, case, func, select, union_all
+from sqlalchemy import CompoundSelect, Connection, Select, bindparam, case, func, literal, select, union_all
 
 from backstory.model.history import Form, Todo
 from backstory.model.results import Session, StoredTurn
 from backstory.store.schema import sessions, turns
 
 GAP = "\n[…]\n"
-# Subagents' turns lie among the main ones in the index, so only this many are looked past.
-_SUBAGENT_TURNS = 300
+# Unwanted turns, such as subagents', lie among the wanted ones in the index.
+_LOOKED_PAST = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,38 +23,43 @@ class Take:
     """Longer text loses its middle, and GAP marks the place."""
     earliest: bool = False
     subagents: bool = False
+    containing: str = ""
 
 
+FIRST_PROMPTS, LATEST_PROMPTS = 40, 110
+LAST_TURNS = (Take(None, 3, 4000),)
 DIGEST_SAMPLE = (
-    Take(None, 3, 4000),
+    *LAST_TURNS,
     Take("prompt", 4, 3000, earliest=True),
     Take("delegation", 1, 3000, earliest=True),
     Take("plan", 1, 1500, earliest=True),
     Take("prompt", 10, 3000),
-    Take("reply", 24, 3000),
+    Take("reply", 16, 3000),
     Take("todo", 1, 0),
-    Take("edit", 24, 0, subagents=True),
+    Take("edit", 20, 0, subagents=True),
     Take("read", 10, 0),
-    Take("command", 24, 900),
+    Take("command", 2, 900),
+    Take("command", 5, 1500, containing="git commit"),
 )
 RESTORE_SAMPLE = (
-    Take(None, 3, 4000),
-    Take("prompt", 40, 20_000, earliest=True),
+    *LAST_TURNS,
+    Take("prompt", FIRST_PROMPTS, 20_000, earliest=True),
     Take("delegation", 1, 3000, earliest=True),
     Take("plan", 1, 1500, earliest=True),
-    Take("prompt", 120, 20_000),
+    Take("prompt", LATEST_PROMPTS, 20_000),
     Take("plan", 1, 12_000),
     Take("reply", 12, 3000),
     Take("todo", 8, 0),
     Take("edit", 50, 0, subagents=True),
     Take("read", 15, 0),
+    Take("command", 5, 1500, containing="git commit"),
     Take("command", 70, 900),
 )
 
 
 def sample_turns(connection: Connection, session: Session, sample: tuple[Take, ...]) -> list[StoredTurn]:
     """In the order in which they happened."""
-    rows = {row.id: row for row in connection.execute(_statement(sample), {"session": session.key})}
+    rows = {row.id: row for row in connection.execute(_statement(sample), {"session": session.key}).all()}
     return [
         StoredTurn(
             key,
@@ -86,17 +91,22 @@ def _statement(sample: tuple[Take, ...]) -> CompoundSelect[*tuple[Any, ...]]:
 
 
 def _part(take: Take) -> Select[*tuple[Any, ...]]:
-    def in_order(table: Any) -> list[Any]:
-        return [column if take.earliest else column.desc() for column in (table.c.time, table.c.id)]
-
+    near = turns.alias()
+    order = [column if take.earliest else column.desc() for column in (near.c.time, near.c.id)]
     session = select(sessions.c.id).where(sessions.c.key == bindparam("session")).scalar_subquery()
-    near = select(turns.c.id, turns.c.time, turns.c.thread).where(turns.c.session_id == session)
-    if take.form:
-        near = near.where(turns.c.form == take.form)
-    window = near.order_by(*in_order(turns)).limit(take.count + _SUBAGENT_TURNS).subquery()
-    chosen = select(window.c.id).order_by(*in_order(window)).limit(take.count)
+    scope = [near.c.session_id == session, *([near.c.form == take.form] if take.form else [])]
+    chosen = select(near.c.id).where(*scope).order_by(*order).limit(take.count)
     if not take.subagents:
-        chosen = chosen.where(window.c.thread.is_(None))
+        # The index alone finds how far to look, so a session full of unwanted turns costs no more.
+        far = select(near.c.time).where(*scope).order_by(*order).offset(take.count + _LOOKED_PAST).limit(1)
+        edge = func.coalesce(
+            far.correlate(None).scalar_subquery(), literal(2**62 if take.earliest else -(2**62))
+        )
+        chosen = chosen.where(
+            near.c.thread.is_(None), near.c.time <= edge if take.earliest else near.c.time >= edge
+        )
+    if take.containing:
+        chosen = chosen.where(near.c.text.contains(take.containing))
     whole, length, tail = turns.c.text, func.length(turns.c.text), take.length // 3
     ends = func.substr(whole, 1, 2 * tail).concat(GAP).concat(func.substr(whole, length - tail + 1))
     names = ["time", "id", "key", "source_id", "form", "speaker", "thread", "output", "exit_code", "details"]

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from backstory.model.history import Form
 from backstory.model.results import Session, StoredTurn
 from backstory.recall.briefs.prose import clipped
+from backstory.store.samples import GAP
 
 _SCRATCH = re.compile(
-    r"(?:/private)?/(?:tmp|var/folders)/"
-    r"|.*/(?:\.claude|\.gemini|\.cursor|\.codex)/(?:plans|projects|tmp)/"
+    r"(?:/private)?/(?:tmp|var/folders)/|.*/\.(?:claude|gemini|cursor|codex)/(?:plans|projects|tmp)/"
 )
-_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_EXPERIMENT = re.compile(r"mktemp|git init|(?:cd|-C) [\"']?(?:/private)?/tmp")
+_ABSOLUTE = re.compile(r"/|\.\./|[A-Za-z]:/")
 _COMMIT = re.compile(
     r"\bgit (?:-[cC] \S+ )*commit\b[^\n]*?"
     r"(?:<<-? ?['\"]?\w+['\"]?[^\n]*\n\s*([^\n]+)| -[aq]*m ?(?:\"(?!\$\()([^\"\n]+)|'([^'\n]+)))"
@@ -22,7 +23,8 @@ _PLUMBING = re.compile(r"\s+(?:\d?>|&>|\|).*")
 _USEFUL = re.compile(
     r"(?:\w+=\S* +|timeout \S+ +|time +|env +)*(?:\S*/)?(?:"
     r"(?:go|cargo|dotnet|swift|mix|deno|zig|flutter|dart|stack|cabal|bazel) "
-    r"(?:test|build|vet|check|clippy|fmt|format|compile|generate|lint|nextest|credo|ecto\.\w+|precommit|mod tidy)"
+    r"(?:test|build|vet|check|clippy|fmt|format|compile|generate|lint|nextest"
+    r"|credo|ecto\.\w+|precommit|mod tidy)"
     r"|(?:npm|pnpm|yarn|bun) (?!(?:view|ls|list|info|why|add|remove|outdated|-v|--version)\b)\S"
     r"|(?:mise|uv|poetry|pipenv|hatch|pdm|bundle) (?:run|exec|sync) ?(?!python3? -c|python3? - )"
     r"|python[\d.]* (?:-m |manage\.py )|docker(?: compose|-compose| build)|terraform (?:plan|validate)"
@@ -58,11 +60,18 @@ def files_of(session: Session, turns: Sequence[StoredTurn], form: Form) -> dict[
     """Return each file with the id of the turn that last touched it: the project's first, latest first."""
     files: dict[str, str] = {}
     for turn in reversed(turns):
-        if turn.form == form:
-            for path in turn.files[:50]:
-                if not _SCRATCH.match(short := relative(path, session).replace("\\", "/")):
-                    files.setdefault(short, turn.id)
+        for path in turn.files[:50] if turn.form == form else ():
+            short = relative(path, session).replace("\\", "/")
+            name = short.rpartition("/")[2]
+            is_folder = form == "read" and "." not in name and name.islower()
+            if not (is_folder or _SCRATCH.match(short)):
+                files.setdefault(_from_beside(short, session), turn.id)
     return dict(sorted(files.items(), key=lambda file: bool(_ABSOLUTE.match(file[0]))))
+
+
+def _from_beside(path: str, session: Session) -> str:
+    parent = (session.folder or "").replace("\\", "/").rpartition("/")[0]
+    return f"..{path.removeprefix(parent)}" if parent and path.startswith(f"{parent}/") else path
 
 
 def listed(paths: Sequence[str]) -> str:
@@ -83,7 +92,8 @@ def commits_of(turns: Sequence[StoredTurn]) -> dict[str, str]:
         clipped(next(filter(None, found.groups())).strip(), 100): turn.id
         for turn in reversed(turns)
         if turn.form == "command" and turn.exit_code == 0 and "commit" in turn.text
-        if (found := _COMMIT.search(turn.text))
+        if (found := _COMMIT.search(turn.text)) and not turn.text.startswith(GAP, found.end())
+        if not _EXPERIMENT.search(turn.text, 0, found.start() + 20)
     }
 
 

@@ -9,6 +9,7 @@ from backstory.recall.briefs.prose import (
     leading,
     lines_of,
     sentences,
+    without_links,
     without_markup,
     word_set,
     words,
@@ -17,17 +18,21 @@ from backstory.recall.briefs.prose import (
 # Words that name no subject. A prompt made only of these means nothing without the reply before it.
 FILLER = word_set(
     """
-    a about again agreed ahead all also am an and any are as at be both but by can can't carry claude codex
-    continue cool could did do does doing don't done fine first for from gemini go going good got great had
-    has have hello hey hi hmm i i'd i'll i'm if in is it it's its just keep let let's lets lgtm like look
-    looks maybe me more my need next nice no nope not now of oh ok okay on one option or perfect please pls
-    proceed really resume retry right same second see should so some sounds still sure take test thank
-    thanks that that's the them then there these they thing things think this those to too try up us want
-    was we we're well what when which will with works would y yeah yep yes yet you you're your
+    a about again agreed ahead all alright also am an and any anyway are as at awesome be both but by bye
+    can can't carry claude codex continue cool could did do does doing don't done excellent exit fine first
+    for from gemini go going good got great had has have hello hey hi hmm how i i'd i'll i'm if in is it
+    it's its job just keep let let's lets lgtm like look looks maybe me more morning much my need next nice
+    no nope not now of oh ok okay on one option or perfect ping please pls proceed quit really resume retry
+    right same second see should so some sorry sounds still sure take test thank thanks that that's the them
+    then there these they thing things think this those thx to too try up us very want was we we're well
+    what when which will with work worked works would y yeah yep yes yet you you're your
     """
 )
-_CHORES = word_set("add branch change changes commit commits create draft everything git make open pr push")
+_CHORES = word_set(
+    "add branch change changes commit commits create draft everything git make meaningful open pr push pushed"
+)
 _HOUSEKEEPING = re.compile(r"/(?:clear|compact|config|effort|exit|login|mcp|model|plugin|rename|resume)\b")
+_TROUBLE = re.compile(r"\berror\b|Error\b|fatal|panic|FAIL|failed")
 _REQUEST = re.compile(r"\b(?:(?:can|could|would) (?:you|we)|please|let'?s|i want|i'd like)\b", re.IGNORECASE)
 
 
@@ -39,9 +44,11 @@ def is_housekeeping(turn: StoredTurn) -> bool:
 def says_something(turn: StoredTurn) -> bool:
     if is_housekeeping(turn):
         return False
-    text = turn.text[:400]
-    named = [word for word in words(text) if word not in FILLER and not (len(word) == 1 and word.isascii())]
-    return len(named) > (2 if not text.isascii() and all(len(word) == 1 for word in named) else 0)
+    if len(turn.text) > 100:
+        return True
+    named = set(words(turn.text)) - FILLER
+    # One letter picks an option, and two Chinese characters say "go on".
+    return len(named) > 2 or any(len(word) > 1 for word in named)
 
 
 def is_chore(turn: StoredTurn) -> bool:
@@ -49,24 +56,29 @@ def is_chore(turn: StoredTurn) -> bool:
     return len(turn.text) < 80 and not set(words(turn.text)) - FILLER - _CHORES
 
 
+def is_paste(turn: StoredTurn) -> bool:
+    return not any(is_prose for _, is_prose in lines_of(turn.text)) and "\n" in turn.text
+
+
 def ask_in(turn: StoredTurn, length: int) -> str:
     """Return the request in a prompt, with […] where something was pasted."""
     if turn.form == "plan":
         return f"(a plan) {plan_title(turn)}"
-    if len(turn.text) <= length and "\n" not in turn.text:
-        return turn.text
-    lines = list(lines_of(turn.text))
+    text = without_links(turn.text)
+    if len(text) <= length and "\n" not in text:
+        return text
+    lines = lines_of(text)
     parts: list[str] = []
     for line, is_prose in lines:
         if is_prose:
             parts += sentences(line.lstrip("# "))
         elif parts[-1:] != [CUT]:
             parts.append(CUT)
-    pasted = next((line for line, is_prose in lines if not is_prose and len(line) > 15), "")
-    own = " ".join(parts)
-    if pasted and len(own) < length / 2 and CUT in parts:
-        parts[parts.index(CUT)] = f"[pasted: {clipped(pasted, length // 2)}]"
-    opening = leading(parts or [turn.text], length)
+    pasted = [line for line, is_prose in lines if not is_prose and len(line) > 15]
+    if pasted and sum(map(len, parts)) < length / 2:
+        telling = next(filter(_TROUBLE.search, pasted), pasted[0])
+        parts[parts.index(CUT)] = f"[pasted: {clipped(' '.join(telling.split()), length // 2)}]"
+    opening = leading(parts or [text], length)
     # After a long preamble or a quoted review, the request comes last.
     request = next((part for part in reversed(parts[-3:]) if _REQUEST.search(part)), None)
     if request and not _REQUEST.search(opening) and request[:40] not in opening:

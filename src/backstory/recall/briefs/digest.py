@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from backstory.model.history import USER
 from backstory.model.results import Digest, Session, StoredTurn
 from backstory.recall.briefs.activity import commits_of, files_of, relative
-from backstory.recall.briefs.asks import ask_in, is_chore, is_housekeeping, says_something
-from backstory.recall.briefs.prose import clipped
+from backstory.recall.briefs.asks import ask_in, is_chore, is_housekeeping, is_paste, says_something
+from backstory.recall.briefs.prose import clipped, leading, lines_of, sentences, without_markup
 from backstory.recall.briefs.replies import Report, announces, report_in
 
 ASK_LENGTH = 220
 OUTCOME_LENGTH = 320
+_CHECKS = ("Run ", "Verify ", "Read ")
 OPEN = ("in_progress", "pending")
 
 
@@ -28,12 +29,18 @@ def digest_of(session: Session, turns: Sequence[StoredTurn]) -> Digest:
     last_edit = next((turn for turn in reversed(turns) if turn.form == "edit"), None)
     on_change = next((turn for turn in answers if last_edit and turn.time >= last_edit.time), None)
     reported = _report(session, on_change if on_change is not answer else None, OUTCOME_LENGTH * 2 // 3)
+    replies = (turn for turn in reversed(main) if turn.form == "reply" and turn is not answer)
+    remark = next(replies, None) if unfinished else None
+    if remark and any(turn.time > remark.time and turn.form in ("prompt", "reply") for turn in main):
+        remark = None
     is_last_word = bool(main) and answer is main[-1]
 
     todo = next((turn for turn in reversed(main) if turn.form == "todo"), None)
     todos = [(clipped(item.text, 120), item.status, todo.id) for item in todo.todos] if todo else []
     completed = commits_of(main) or {
-        text: id for text, status, id in reversed(todos) if status == "completed"
+        text: id
+        for text, status, id in reversed(todos)
+        if status == "completed" and not text.startswith(_CHECKS)
     }
     steps = {text: id for text, status, id in todos if status in OPEN}
     if answer and is_last_word:
@@ -45,6 +52,7 @@ def digest_of(session: Session, turns: Sequence[StoredTurn]) -> Digest:
         "reported": on_change,
         "outcome": answer,
         "question": answer,
+        "last_words": remark,
     }
     lists = {"investigated": read, "changed": changed, "completed": completed, "next": steps}
     return Digest(
@@ -56,6 +64,7 @@ def digest_of(session: Session, turns: Sequence[StoredTurn]) -> Digest:
         reported=reported.gist,
         outcome=outcome.gist,
         next=tuple(steps),
+        last_words=last_words(session, remark) if remark else "",
         question=outcome.question if is_last_word else "",
         unfinished=unfinished,
         evidence={name: (turn.id,) for name, turn in quoted.items() if turn}
@@ -76,7 +85,8 @@ def first_and_latest_ask(turns: Sequence[StoredTurn]) -> tuple[StoredTurn | None
         if turn.form == "prompt" or (number == 0 and turn.form in ("plan", "delegation"))
     ]
     first = next(filter(says_something, asks), None)
-    latest = next((ask for ask in reversed(asks) if says_something(ask) and not is_chore(ask)), None)
+    telling = (ask for ask in reversed(asks) if says_something(ask) and not is_chore(ask))
+    latest = next((ask for ask in telling if not is_paste(ask)), None)
     return first, latest if first and latest and latest.text != first.text else None
 
 
@@ -89,6 +99,15 @@ def stopped_mid_turn(turns: Sequence[StoredTurn]) -> bool:
             return says_something(turn) or not turn.text.lower().startswith(("thank", "bye", "exit"))
         return announces(turn.text) if turn.form == "reply" else turn.form not in ("plan", "commit")
     return False
+
+
+def last_words(session: Session, reply: StoredTurn) -> str:
+    text = relative(reply.text, session)
+    if len(text) <= OUTCOME_LENGTH or announces(text):
+        prose = (without_markup(line) for line, is_prose in lines_of(text) if is_prose)
+        return leading((part for line in prose for part in sentences(line)), OUTCOME_LENGTH).rstrip(":")
+    report = report_in(text, OUTCOME_LENGTH)
+    return " ".join([report.gist, *report.next, report.question]).strip()
 
 
 def _answers(turns: Sequence[StoredTurn]) -> list[StoredTurn]:

@@ -54,6 +54,8 @@ class Section:
     more: int = 0
     """Items that exist and are not offered."""
     reasons: Mapping[str, str] = field(default_factory=dict)
+    uncounted: bool = False
+    """There may be still more, which were not read."""
 
     @property
     def title(self) -> str:
@@ -85,7 +87,7 @@ def lay_out(sections: Iterable[Section], tokens: int, cap: int | None = None) ->
     fillings = _shared_out(offered, room, budget)
     # The notice of what was left out needs room too, and making room may lengthen it.
     reserved = 0.0
-    while (needed := budget.share(_size(_notice(_left_out(offered, fillings))))) > reserved:
+    while (needed := budget.share(_size(_notice(offered, _left_out(offered, fillings))))) > reserved:
         reserved = needed
         fillings = _shared_out(offered, room - reserved, budget)
     body: list[str] = []
@@ -98,7 +100,7 @@ def lay_out(sections: Iterable[Section], tokens: int, cap: int | None = None) ->
     if not body:
         return Brief()
     left_out = _left_out(offered, fillings)
-    text = framed("\n".join([*body, _notice(left_out)]))
+    text = framed("\n".join([*body, _notice(offered, left_out)]))
     return Brief(text, reasons, left_out, estimate_tokens(text))
 
 
@@ -144,8 +146,9 @@ def _left_out(sections: list[Section], fillings: list[_Filling]) -> dict[str, in
     return counts
 
 
-def _notice(left_out: dict[str, int]) -> str:
-    counts = ", ".join(f"{name} ({count})" for name, count in left_out.items())
+def _notice(sections: list[Section], left_out: dict[str, int]) -> str:
+    uncounted = {section.name for section in sections if section.uncounted}
+    counts = ", ".join(f"{name} ({count}{'+' * (name in uncounted)})" for name, count in left_out.items())
     return (
         f"Left out: {counts}. " if counts else ""
     ) + "For more, use Backstory's `search`, or `show` an id."

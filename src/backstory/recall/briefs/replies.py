@@ -8,13 +8,16 @@ from backstory.recall.briefs.prose import clipped, leading, lines_of, sentences,
 
 _ANNOUNCES = re.compile(
     r"(?:(?:now|next|first|then|so|but|ok|okay|actually|finally),? )*"
-    r"(?:let me(?! know)|let's|i'll|i will|i need to|i'm going to|i'm (?:now )?\w+ing|i am \w+ing)\b",
+    r"(?:let me(?! know)|let's|i'll|i will|i need to|i'm going to|i'm (?:now )?\w+ing|i am \w+ing)\b"
+    r"|now,? (?!\w*thing)\w+ing\b",
     re.IGNORECASE,
 )
 _EMPTY = re.compile(
     r"(?:(?:all )?done|perfect|great|excellent|good(?: \w+)?|ok(?:ay)?|sure|got it|understood|summary|right"
     r"|you're (?:absolutely )?right|here(?:'s| is| are) (?:a |the |my )?(?:\w+ )?(?:summary|what)\b.{0,50}"
-    r"|summary of .{0,30}|(?:key )?changes(?: made)?|what (?:changed|i did)|findings|let me know.*)\W*",
+    r"|summary of .{0,30}|(?:key )?changes(?: made)?|what (?:changed|i did)|findings|let me know.*"
+    r"|you're welcome|session summary|here(?:'s| is| are) (?:the|my|a)(?: \w+){1,2}|applied|sounds good"
+    r"|(?:now i|i now) (?:have|see|understand) .{0,40}|i'm now (?:finished|done).{0,30})\W*",
     re.IGNORECASE,
 )
 _NEXT_HEADING = re.compile(
@@ -54,7 +57,7 @@ def report_in(text: str, length: int) -> Report:
     said: list[str] = []
     steps: list[str] = []
     under_next = False
-    for line, is_prose in lines_of(_spoken(text)):
+    for line, is_prose in lines_of(_spoken(text).replace("\n> ", "\n").removeprefix("> ")):
         plain = without_markup(line)
         is_item = bool(_ITEM.match(line))
         if not (is_prose or (is_item and not line.endswith("{"))):

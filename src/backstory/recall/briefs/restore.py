@@ -3,17 +3,19 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Literal
 
 from backstory.model.results import Session, StoredTurn
 from backstory.recall.briefs.activity import Run, commits_of, files_of, listed, relative, runs_of
-from backstory.recall.briefs.asks import ask_in, is_housekeeping, plan_title
-from backstory.recall.briefs.digest import ASK_LENGTH, OPEN, OUTCOME_LENGTH, first_and_latest_ask
+from backstory.recall.briefs.asks import ask_in, is_housekeeping, plan_title, says_something
+from backstory.recall.briefs.digest import ASK_LENGTH, OPEN, first_and_latest_ask, last_words
 from backstory.recall.briefs.instructions import Instructions
 from backstory.recall.briefs.layout import Line, Section
-from backstory.recall.briefs.prose import clipped, leading, sentences, without_markup
+from backstory.recall.briefs.prose import clipped, without_markup
 from backstory.recall.briefs.replies import announces, report_in
 from backstory.recall.briefs.start import source_of
+from backstory.store.samples import FIRST_PROMPTS, LATEST_PROMPTS
 
 Occasion = Literal["compacted", "resumed", "elsewhere"]
 
@@ -26,6 +28,7 @@ _HEADINGS: dict[Occasion, str] = {
 _OWN_WORDS = "The user's own words, oldest first (UTC). Constraints still bind, later overrides earlier, "
 _OWN_WORDS += "and earlier requests may be done"
 _THEIR_WORDS = "What the user told that session, oldest first (UTC). Later overrides earlier"
+_CLOSED_SHOWN = 8
 _PLAN_STEP = re.compile(r"^(?:#{2,4} +(?:Step |Phase )?\d+[.:)]|\d+[.)]|[-*] \[ \]) +(.+)", re.MULTILINE)
 
 
@@ -40,14 +43,22 @@ def restore_sections(
     restored = {session.key: f"the session that is restored ({occasion})"}
     still_open, closed = _work(main, instructions)
     words = _THEIR_WORDS if occasion == "elsewhere" else _OWN_WORDS
-    said = instructions.lines()
+    said = instructions.lines(session.ended.date())
     unsaid = len(instructions) - len({line.item for line in said})
+    is_sampled = sum(turn.form == "prompt" for turn in turns) >= FIRST_PROMPTS + LATEST_PROMPTS
     runs = runs_of(session, main)
     return [
         Section("", f"{_HEADINGS[occasion]} ({source_of(session, None, now)})", state, 7, 0, restored),
-        Section("prompts", words, said, 14, unsaid, restored),
+        Section("prompts", words, said, 14, unsaid, restored, is_sampled),
         Section("open items", "Open work", still_open, 5, 0, restored),
-        Section("closed items", "Finished or cancelled: do not take up again", closed, 2.5, 0, restored),
+        Section(
+            "closed items",
+            "Finished or cancelled: not to be taken up unasked",
+            closed[:_CLOSED_SHOWN],
+            2.5,
+            len(closed[_CLOSED_SHOWN:]),
+            restored,
+        ),
         Section("", "Files in hand", _files(session, turns), 3, 0, restored),
         Section("", "Commands that worked", _commands(runs, passed=True), 2.5, 0, restored),
         Section("", "Commands that failed when last run", _commands(runs, passed=False), 1, 0, restored),
@@ -64,16 +75,22 @@ def _state(session: Session, turns: Sequence[StoredTurn], instructions: Instruct
         goal = relative(ask_in(first, ASK_LENGTH), session)
         lines.append(Line(0, f"{label}: {goal}", {first.id: "the session's goal"}))
     if reply := next((turn for turn in reversed(turns) if turn.form == "reply"), None):
-        text = relative(reply.text, session)
-        if announces(text):
-            said = leading(sentences(without_markup(text)), OUTCOME_LENGTH).rstrip(":")
-        else:
-            report = report_in(text, OUTCOME_LENGTH)
-            said = " ".join([report.gist, *report.next, report.question]).strip()
+        said = last_words(session, reply)
         is_answered = any(turn.form == "prompt" and turn.time > reply.time for turn in turns)
         label = "Agent, before the latest prompt" if is_answered else "Agent's last words"
         lines += [Line(1, f"{label}: {said}", {reply.id: "the agent's last words"})] * bool(said)
-    return lines
+    return lines + _last_question(session, turns)
+
+
+def _last_question(session: Session, turns: Sequence[StoredTurn]) -> list[Line]:
+    """A last "yes" or "2" means nothing without what it answered."""
+    talk = [turn for turn in turns if turn.form in ("prompt", "reply")]
+    latest = max((number for number, turn in enumerate(talk) if turn.form == "prompt"), default=0)
+    if not 0 < latest < len(talk) - 1 or says_something(talk[latest]) or talk[latest - 1].form != "reply":
+        return []
+    question = report_in(relative(talk[latest - 1].text, session), 0).question
+    reasons = {talk[latest - 1].id: "what the latest prompt answered"}
+    return [Line(2, f"The latest prompt answered: {question}", reasons)] if question else []
 
 
 def _work(turns: Sequence[StoredTurn], instructions: Instructions) -> tuple[list[Line], list[Line]]:
@@ -106,12 +123,25 @@ def _work(turns: Sequence[StoredTurn], instructions: Instructions) -> tuple[list
             closed.append((f"Done: the plan {plan.id}, {title}", plan.id))
         elif is_tracked:
             still_open.append((f"Plan {plan.id}: {title}", plan.id))
+        elif _moved_on(turns, plan):
+            closed.append((f"Worked on, then left for later requests: the plan {plan.id}, {title}", plan.id))
         else:
             steps = "; ".join(clipped(without_markup(step), 70) for step in _PLAN_STEP.findall(plan.text)[:6])
             still_open.append((f"Plan {plan.id}, progress not tracked: {title}. {steps}", plan.id))
     closed = [(f"Committed: {subject}", id) for subject, id in list(commits_of(turns).items())[:3]] + closed
     closed.sort(key=lambda item: not item[0].startswith("Cancelled"))
-    return _numbered(still_open, "open work"), _numbered(closed, "closed work")
+    by_urgency = sorted(_numbered(still_open, "open work"), key=lambda line: line.text.startswith("To do"))
+    return by_urgency, _numbered(closed, "closed work")
+
+
+def _moved_on(turns: Sequence[StoredTurn], plan: StoredTurn) -> bool:
+    """Whether work on a plan ended with a report, and the person then asked for something."""
+    after = [turn for turn in turns if turn.time > plan.time]
+    edited = next((number for number, turn in enumerate(after) if turn.form == "edit"), len(after))
+    return any(
+        one.form == "reply" and not announces(one.text) and other.form == "prompt" and says_something(other)
+        for one, other in pairwise(after[edited:])
+    )
 
 
 def _numbered(items: Sequence[tuple[str, str]], why: str) -> list[Line]:

@@ -1,7 +1,7 @@
 """The sections of a new session's brief: notes by layer, and where work stopped."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from backstory.model.notes import Note
@@ -22,6 +22,8 @@ _SHELVES: dict[Shelf, tuple[str, str, float]] = {
 }
 _NOTE_OPENING = 240
 _SAME_PLACE_FIRST = 2
+_TOLD_IN_FULL = 2
+_BRANCH_IN_DOUBT = timedelta(days=2)
 _MARKS = str.maketrans(dict.fromkeys("*_`#>"))
 
 
@@ -109,7 +111,12 @@ def on_branch(session: Candidate | Session, place: Place | None) -> bool:
 def nearest_first(candidates: Sequence[Candidate], place: Place | None) -> list[Candidate]:
     """Order sessions, given latest first. Old work on this branch must not hide yesterday's on another."""
     attended = [one for one in candidates if one.interactive is not False]
-    here = [one for one in attended if in_worktree(one, place) and on_branch(one, place)]
+    here = [
+        one
+        for one in attended
+        if in_worktree(one, place) and on_branch(one, place)
+        if one.branch not in (None, "HEAD") or attended[0].ended - one.ended < _BRANCH_IN_DOUBT
+    ]
     newest = [one for one in attended[:1] if one not in here]
     unattended = [one for one in candidates if one.interactive is False]
     ordered = [*here[:_SAME_PLACE_FIRST], *newest, *attended, *unattended]
@@ -157,17 +164,17 @@ def _session_lines(
     completed = line(2, "Completed", "completed", "; ".join(digest.completed[:3][::-1]), 3)
     reported = line(3, "On its last change", "reported", digest.reported)
     outcome = line(5, "Outcome", "outcome", digest.outcome)
-    core = [
+    last_asked = line(4, "Last asked", "last_asked", digest.last_asked)
+    opening = [
         Line(number, source_of(session, place, now) + state, why),
         *line(1, "Asked", "asked", digest.asked),
-        *line(4, "Last asked", "last_asked", digest.last_asked),
-        *outcome,
     ]
-    rest = [
+    ending = [
         *line(6, "Next", "next", "; ".join(digest.next[:4]), 4),
         *line(7, "Left unanswered", "question", digest.question),
-        *(completed or reported),
-        *line(8, "Changed", "changed", changed, 5),
-        *line(8, "Read", "investigated", read, 3),
     ]
-    return core, rest
+    files = [*line(9, "Changed", "changed", changed, 5), *line(9, "Read", "investigated", read, 3)]
+    if number >= _TOLD_IN_FULL:
+        return [*opening, *(completed or last_asked + outcome)], ending
+    stopped_at = line(8, "Stopped at", "last_words", digest.last_words)
+    return [*opening, *last_asked, *outcome], [*ending, *stopped_at, *(completed or reported), *files]
