@@ -40,6 +40,10 @@ def at_line(path: Path, number: int, fault: str) -> InputError:
 def _fields(line: str) -> Fields:
     if len(line) > MAX_LINE:
         raise InputError(f"It is over the limit of {MAX_LINE:,} characters. Put one object on each line.")
+    if line.lstrip().startswith("["):
+        raise InputError(
+            "A JSON list starts here. Write one object on each line, with no brackets around them."
+        )
     try:
         value = orjson.loads(line.strip())
     except orjson.JSONDecodeError as error:

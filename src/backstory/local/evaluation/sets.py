@@ -70,7 +70,8 @@ def _scope(name: str, turns: dict[str, CorpusTurn], questions: list[Question], p
     checked = []
     for question in questions:
         if not turns:
-            raise at_line(path, question.line, f"The corpus has no turn in the scope {name!r}.")
+            where = f"in the scope {name!r}" if name else "without a `scope`, and this question names none"
+            raise at_line(path, question.line, f"The corpus has no turn {where}.")
         unknown = [f"turn {id!r}" for id in (*question.evidence, *question.outdated) if id not in turns]
         unknown += [f"session {id!r}" for id in question.sessions if id not in sessions]
         if unknown:
