@@ -1,9 +1,11 @@
 """What agents are told without asking."""
 
+import sys
 from collections.abc import Sequence
 
 import click
-from rich.table import Column
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
 from rich.text import Text
 
 from backstory.cli import options, stores
@@ -13,6 +15,7 @@ from backstory.cli.terminal import (
     QUIET,
     advice,
     dotted,
+    draw,
     heading,
     notice,
     print_json,
@@ -144,7 +147,7 @@ def mute(id: str, undo: bool, caller: Caller, as_json: bool) -> None:
 
 
 def draw_brief(made: Brief, *, explain: bool = False, indent: int = 0) -> None:
-    say(brief_text(made.text), indent=indent)
+    draw(brief_text(made.text), indent)
     if explain and made.reasons:
         heading("Why")
         table([Column(style=ID, no_wrap=True), Column(overflow="fold")], made.reasons.items(), indent=2)
@@ -152,10 +155,18 @@ def draw_brief(made: Brief, *, explain: bool = False, indent: int = 0) -> None:
         say((f"Left out: {', '.join(left)}", QUIET), indent=2)
 
 
-def brief_text(text: str) -> Text:
-    """The agent's text, letter for letter, with its headings and ids picked out."""
+def brief_text(text: str) -> RenderableType:
+    """The agent's text, with its headings and ids picked out. A line that wraps keeps its indent."""
     shown = styled(text)
     shown.highlight_regex(r"(?m)^#+ .*$", "bold")
     shown.highlight_regex(r"\b[nst]-[a-z2-7]{13}\b", ID)
     shown.highlight_words([OPENING, CLOSING], QUIET)
-    return shown
+    return Group(*map(_hanging, shown.split())) if sys.stdout.isatty() else shown
+
+
+def _hanging(line: Text) -> RenderableType:
+    if not line.plain.startswith(("- ", "  ")):
+        return line
+    grid = Table.grid(Column(width=2), Column(overflow="fold"))
+    grid.add_row(line[:2], line[2:])
+    return grid

@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,10 @@ from backstory.cli import options, stores
 from backstory.cli.terminal import QUIET, advice, console_on, dotted, notice, print_json, say, warn
 from backstory.cli.wording import count
 from backstory.home import data_folder
+from backstory.model.errors import InputError, NotFoundError
+from backstory.model.notes import Note
 from backstory.model.projects import Place
+from backstory.model.results import Session
 from backstory.model.scopes import Caller
 from backstory.transport import Transport
 
@@ -34,7 +37,8 @@ def ingest(
     as_json: bool,
 ) -> None:
     """Without a path, it reads every client's transcripts on this machine. A path is a transcript,
-    a JSON Lines file of turns, or a folder of them. What is already stored is never added twice.
+    a JSON Lines file of turns, a folder of them, or a repository, for its commit messages.
+    What is already stored is never added twice.
     If a file cannot be read, the others still are, and the exit status is 1.
     """
     report = take_in(stores.open_here(caller), paths, project=project, words_only=words_only)
@@ -57,6 +61,7 @@ def take_in(
     from backstory.local import ingest as reading
     from backstory.settings import load_settings
 
+    name = _name_of(transport, project) if isinstance(project, Place) else project
     if not words_only:
         stores.ensure_model(transport, insist=True)
     with _progress_bars() as on_progress:
@@ -65,7 +70,7 @@ def take_in(
             Machine.current(),
             load_settings(Path(data_folder())),
             paths,
-            project=project,
+            project=name,
             words_only=words_only,
             on_progress=on_progress,
         )
@@ -78,6 +83,20 @@ def take_in(
     return report
 
 
+def _name_of(transport: Transport, place: Place) -> str:
+    """Ingest takes a name, and a folder's own may belong to another project."""
+    with suppress(NotFoundError):
+        sessions = transport.call("sessions", list[Session], project=place, limit=1)
+        notes = transport.call("notes", list[Note], project=place, retired=True, limit=1)
+        return (sessions[0].project if sessions else notes[0].project if notes else None) or place.name
+    with suppress(NotFoundError):
+        transport.call("sessions", list[Session], project=place.name, limit=0)
+        raise InputError(
+            f"Another project is called {place.name!r}. Give --project a new name. Nothing was taken in."
+        )
+    return place.name
+
+
 def draw_report(report: "IngestReport") -> None:
     if report.turns:
         sessions = count(sum(report.sessions.values()), "session")
@@ -87,8 +106,10 @@ def draw_report(report: "IngestReport") -> None:
     elif report.files + report.unchanged > len(report.failures):
         checked = count(report.files + report.unchanged - len(report.failures), "transcript")
         say(("✓ ", "green"), f"Nothing new in {checked}.")
-    elif not report.failures:
+    elif not report.failures and not report.commits:
         say(advice("No transcript was found. `backstory ingest PATH` reads a file or a folder."))
+    if report.commits:
+        say(("✓ ", "green"), f"Took in {count(report.commits, 'commit')}.")
     if report.ignored:
         say((f"Left out {count(report.ignored, 'session')} in ignored folders.", QUIET), indent=2)
     if report.skipped:

@@ -20,13 +20,14 @@ def forget(id: str, yes: bool, caller: Caller, as_json: bool) -> None:
     transport, id = stores.reach(caller), id.strip()
     if not yes:
         detail = transport.call("show", Detail, id=id, limit=0)
+        id = detail.session.key if detail.session else detail.id
         if not can_ask():
             raise InputError(
-                f"This would erase {_described(detail)} for good. Add --yes to do so. Nothing was erased."
+                f"This would erase {_described(detail)} for good. Nothing was erased. "
+                f"To go ahead, run `backstory forget {id} --yes`."
             )
         if not click.confirm(f"Erase {_described(detail)} for good?", err=True):
             raise InputError("Nothing was erased.")
-        id = detail.session.key if detail.session else id
     erased = transport.call("forget", Forgotten, id=id)
     if as_json:
         print_json(erased)

@@ -87,7 +87,9 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BackstoryError as error:
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (BackstoryError, OSError) as error:
             from backstory.cli.terminal import complain
 
             complain(str(error))
@@ -98,7 +100,7 @@ class Commands(click.Group):
     cls=Commands,
     invoke_without_command=True,
     subcommand_metavar="COMMAND [ARGS]...",
-    epilog="New here? Run `backstory setup`. For one command: `backstory COMMAND --help`.",
+    epilog="New here? Run `backstory setup`. Every command takes --help.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, message="backstory %(version)s")

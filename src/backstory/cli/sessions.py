@@ -6,13 +6,24 @@ from rich.cells import cell_len
 from rich.table import Column
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import ID, PROJECT, QUIET, console_on, notice, print_json, table
-from backstory.cli.wording import day, one_line
+from backstory.cli.terminal import (
+    ID,
+    PROJECT,
+    QUIET,
+    Piece,
+    console_on,
+    dotted,
+    notice,
+    print_json,
+    say,
+    table,
+)
+from backstory.cli.wording import count, day, one_line
 from backstory.model.projects import Place
 from backstory.model.results import Session
 from backstory.model.scopes import Caller
 
-_LONGEST_PROJECT = 16
+_TABLE_WIDTH = 110
 
 
 @click.command()
@@ -41,17 +52,24 @@ def sessions(
 
 def _draw(page: Sequence[Session]) -> None:
     width = console_on(sys.stdout).width
+    if width >= _TABLE_WIDTH:
+        _draw_table(page, width)
+        return
+    for session in page:
+        about = ((session.client, QUIET), (day(session.ended), QUIET), (count(session.turns, "turn"), QUIET))
+        say((session.key, ID), "  ", dotted((one_line(session.project or ""), PROJECT), *about))
+        say(title_of(session, max(width - 2, 10)), indent=2)
+
+
+def _draw_table(page: Sequence[Session], width: int) -> None:
+    longest_project = width // 6
     cells = {
         "ID": [session.key for session in page],
         "ENDED": [day(session.ended) for session in page],
-        "PROJECT": [
-            one_line(session.project or "", _LONGEST_PROJECT if width < 200 else 200) for session in page
-        ],
-        "CLIENT": [one_line(session.client) for session in page],
+        "PROJECT": [one_line(session.project or "", longest_project) for session in page],
+        "CLIENT": [one_line(session.client, 20) for session in page],
         "TURNS": [f"{session.turns:,}" for session in page],
     }
-    if width < 100:
-        del cells["TURNS"]
     styles = {"ID": ID, "PROJECT": PROJECT}
     columns = [
         Column(
@@ -60,8 +78,9 @@ def _draw(page: Sequence[Session]) -> None:
         for name in cells
     ]
     room = width - sum(max(map(cell_len, [name, *column])) + 2 for name, column in cells.items())
-    titles = [one_line(session.title) for session in page]
-    table(
-        [*columns, Column("TITLE", no_wrap=True, max_width=max(room, 5))],
-        zip(*cells.values(), titles, strict=True),
-    )
+    title = Column("TITLE", no_wrap=True, max_width=max(room, 5))
+    table([*columns, title], zip(*cells.values(), map(title_of, page), strict=True))
+
+
+def title_of(session: Session, longest: int = 200) -> Piece:
+    return one_line(session.title, longest) or ("(untitled)", QUIET)

@@ -82,7 +82,7 @@ def _draw_note(note: Note) -> None:
 
 
 def _draw_session(session: Session, digest: Digest | None) -> None:
-    say((one_line(session.title) or "Untitled session", "bold"))
+    say((one_line(session.title, 100) or "Untitled session", "bold"))
     fields(
         [
             ("Session", dotted((session.key, ID), (session.id, QUIET))),

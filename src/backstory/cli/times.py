@@ -55,14 +55,15 @@ def _days_back(words: str, today: datetime) -> int | None:
     return {"today": 0, "yesterday": 1}.get(words)
 
 
-class Time(click.ParamType):
+class Time(click.ParamType):  # type: ignore[type-arg]  # generic only in later versions of click
     name = "time"
 
     def __init__(self, *, end_of_day: bool = False) -> None:
         self._end_of_day = end_of_day
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
-        now = (ctx and ctx.params.get("now")) or datetime.now(UTC)
+        pretended = ctx and ctx.params.get("now")
+        now = pretended if isinstance(pretended, datetime) else datetime.now(UTC)
         try:
             return typed_time(value, now, end_of_day=self._end_of_day)
         except InputError as error:

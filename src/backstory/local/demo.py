@@ -10,7 +10,7 @@ from backstory.local import demo_history as story
 from backstory.model.notes import Note
 from backstory.model.results import Brief, Hit, Recorded, Session
 from backstory.model.scopes import Caller
-from backstory.operations import OPERATIONS
+from backstory.operations.context import OPERATIONS
 from backstory.transport import Transport
 from backstory.transport.in_process import InProcess
 
@@ -39,7 +39,7 @@ def run_demo() -> Demo:
             story.SHOP.name,
             store.call("brief", Brief, project=story.SHOP),
             story.QUERY,
-            store.call("search", list[Hit], query=story.QUERY, project=story.SHOP, limit=2),
+            store.call("search", list[Hit], query=story.QUERY, project=story.SHOP, limit=1),
             {prompt: store.call("suggest", Brief, prompt=prompt, project=story.SHOP) for prompt in prompts},
         )
 

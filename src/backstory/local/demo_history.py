@@ -11,7 +11,7 @@ MAILER = Place("mailer", "/code/mailer", "git.example/demo/mailer", branch="main
 
 RULE = "Never edit a migration that has shipped. Add a new one."
 DECISION = "Money is stored as whole cents, never as a float."
-QUERY = "customers billed double"
+QUERY = "customers paid two times"
 RECALLED_PROMPT = "Carts expire too soon. Should we move the cart storage to Redis?"
 SILENT_PROMPT = "Add a dark mode switch to the footer"
 

@@ -1,6 +1,7 @@
 """Something from the person's own history, to show at the end of setup."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from backstory.model.results import Detail, Digest, Hit, Session
@@ -8,7 +9,10 @@ from backstory.transport import Transport
 
 _RECENT = 40
 _TRIES = 5
-_PLAIN_TITLE = re.compile(r"[^\W\d_][\w.-]*(?: \w[\w.-]*){2,7}")
+_WORDS = 4
+_SUMMARY_WORDS = 7
+# These need no quoting in any shell, and are no part of a path or an address.
+_PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_]{4,}(?=[.,?!]?(?:\s|$))")
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,15 @@ def first_look(transport: Transport) -> FirstLook | None:
 
 
 def _worth_trying(transport: Transport, sessions: list[Session]) -> str | None:
-    # Plain words need no quoting in any shell.
-    for session in [one for one in sessions if _PLAIN_TITLE.fullmatch(one.title)][:_TRIES]:
-        query = session.title.lower().rstrip(".")
+    """Return the words of a title that stands out from the others, if they find its session."""
+    titles = [(one, list(dict.fromkeys(_PLAIN_WORD.findall(one.title.lower())))) for one in sessions]
+    spread = Counter(word for _, words in titles for word in words)
+    distinct = [(one, words) for one, words in titles if sum(spread[word] == 1 for word in words) >= 2]
+    # A short title is a client's summary, and a long one only the start of a prompt.
+    distinct.sort(key=lambda pair: len(pair[0].title.split()) > _SUMMARY_WORDS)
+    for session, words in distinct[:_TRIES]:
+        rarest = sorted(words, key=lambda word: (spread[word], -len(word)))[:_WORDS]
+        query = " ".join(word for word in words if word in rarest)
         if any(
             hit.session == session.id for hit in transport.call("search", list[Hit], query=query, limit=3)
         ):
