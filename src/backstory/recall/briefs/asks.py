@@ -87,5 +87,5 @@ def ask_in(turn: StoredTurn, length: int) -> str:
 
 
 def plan_title(plan: StoredTurn) -> str:
-    first = next((line for line, is_prose in lines_of(plan.text) if is_prose), "")
+    first = next((line for line, is_prose in lines_of(plan.text[:1000]) if is_prose), "")
     return clipped(without_markup(first).removeprefix("Plan: "), 140)

@@ -52,6 +52,7 @@ _NO_SUBJECT = (
 )
 _CHARACTERS = 24_000
 _LATEST = 3
+_CHECKED = 200
 
 
 @dataclass
@@ -190,10 +191,13 @@ def _is_musing(sentence: str) -> bool:
 def _mark_withdrawn(prompts: Sequence[_Prompt]) -> None:
     earlier: list[_Sentence] = []
     previous: list[_Sentence] = []
+    # Each check looks through all that was said before, so their number is bounded.
+    waiting = sum(bool(sentence.force) for prompt in prompts for sentence in prompt.sentences)
     for prompt in prompts:
         prose = [sentence for sentence in prompt.sentences if sentence.is_prose]
         for number, sentence in enumerate(prose):
-            if sentence.force and not _is_musing(sentence.lower):
+            waiting -= bool(sentence.force)
+            if sentence.force and waiting < _CHECKED and not _is_musing(sentence.lower):
                 for taken in _taken_back(sentence, earlier, previous if number == 0 else []):
                     taken.withdrawn, sentence.force = True, 2
         earlier += prose
@@ -203,7 +207,8 @@ def _mark_withdrawn(prompts: Sequence[_Prompt]) -> None:
 def _taken_back(sentence: _Sentence, earlier: list[_Sentence], previous: list[_Sentence]) -> list[_Sentence]:
     def about(subject: frozenset[str]) -> list[_Sentence]:
         word = max(subject, key=len, default="")
-        return [old for old in earlier if word in old.lower and subject <= old.subject] if word else []
+        alike = [old for old in earlier if word in old.lower] if word else []
+        return [old for old in alike[-_CHECKED:] if subject <= old.subject]
 
     lower = sentence.lower
     cue = _TAKES_BACK.search(lower)
@@ -247,7 +252,8 @@ def _choose(prompt: _Prompt, force: int, count: int, room: int) -> set[int]:
         if (room := room - len(sentence.text)) < 0 and chosen:
             break
         chosen.add(number)
-    return chosen
+    # A lead-in is nothing without what follows.
+    return chosen | {n for n, _ in live if n - 1 in chosen and prompt.sentences[n - 1].text.endswith(":")}
 
 
 def _line(item: int, prompt: _Prompt, chosen: set[int], today: date) -> Line:

@@ -15,7 +15,8 @@ _ANNOUNCES = re.compile(
 _EMPTY = re.compile(
     r"(?:(?:all )?done|perfect|great|excellent|good(?: \w+)?|ok(?:ay)?|sure|got it|understood|summary|right"
     r"|you're (?:absolutely )?right|here(?:'s| is| are) (?:a |the |my )?(?:\w+ )?(?:summary|what)\b.{0,50}"
-    r"|summary of .{0,30}|(?:key )?changes(?: made)?|what (?:changed|i did)|findings|let me know.*"
+    r"|summary of .{0,30}|(?:key )?changes(?: made)?|what (?:changed|i did)|findings"
+    r"|let me know (?:if|when).*"
     r"|you're welcome|session summary|here(?:'s| is| are) (?:the|my|a)(?: \w+){1,2}|applied|sounds good"
     r"|(?:now i|i now) (?:have|see|understand) .{0,40}|i'm now (?:finished|done).{0,30})\W*",
     re.IGNORECASE,
@@ -32,7 +33,9 @@ _NEXT_SENTENCE = re.compile(
     r"|not (?:been )?(?:pushed|committed))",
     re.IGNORECASE,
 )
-_OFFER = re.compile(r"if you (?:want|like|'d like),? (?:i can|the next)", re.IGNORECASE)
+_OFFER = re.compile(
+    r"if you(?: want| like|['’]d like),? (?:i can|the next)|let me know (?:which|whether)", re.I
+)
 _COURTESY = re.compile(
     r"anything else|make sense|can i help|would you like (?:me )?to (?:do|work on)\?", re.I
 )
@@ -73,7 +76,8 @@ def report_in(text: str, length: int) -> Report:
             if parts and parts[-1][-1] not in ".!?:。！？":
                 parts[-1] += ";" if is_item else "."
             said += parts
-    closing = said[-3:]
+    # A question may be followed by its options.
+    closing = [part for part in said[-8:] if not part.endswith(";")][-3:]
     asked = [part for part in closing if part.endswith(("?", "？")) or _OFFER.match(part)]
     steps = steps or [
         clipped(part, 180) for part in said[-8:] if _NEXT_SENTENCE.search(part.replace("’", "'"))
