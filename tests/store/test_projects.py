@@ -21,6 +21,7 @@ def connection(tmp_path):
         Place("moved", "/elsewhere/moved", None, "aaa"),
         Place("shop", "/shallow/shop", "git.example/acme/shop", None),
         Place("renamed", "/work/shop", "git.example/acme/renamed", "aaa"),
+        Place("shop", "/work/shop", "git.example/new-owner/shop"),
         Place("shop", "/work/shop"),
         Place("src", "/work/shop/gone/src"),
     ],
@@ -35,6 +36,7 @@ def test_one_repository_is_one_project_wherever_it_lies(connection, same):
     [
         (Place("shop", "/clients/shop", "git.example/other/shop", "bbb"), "other-shop"),
         (Place("shop", "/work/shop", None, "bbb"), "work-shop"),
+        (Place("blog", "/work/shop", "git.example/acme/blog"), "blog"),
         (Place("shop", "C:\\old\\shop"), "old-shop"),
         (Place("vendored", "/work/shop/vendored", None, "ccc"), "vendored"),
     ],

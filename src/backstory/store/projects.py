@@ -80,22 +80,28 @@ def _known(connection: Connection, values: list[str]) -> dict[tuple[str, str], P
 def _matches(connection: Connection, place: Place) -> list[Project]:
     """Return the projects that are this place, the surest first."""
     own = _aliases_of(place)
-    proof = {kind for kind, _ in own} - {"folder"}
-    parents = [] if proof else _parents(place.folder or "")
+    parents = [] if place.remote or place.root_commit else _parents(place.folder or "")
     known = _known(connection, [value for _, value in own] + parents)
     found = [known[alias] for alias in own if alias in known and alias[0] != "folder"]
     by_folder = known.get(("folder", place.folder or ""))
-    # A folder can come to hold another repository.
-    if by_folder and by_folder not in found and not proof & _proof_of(connection, by_folder):
+    if by_folder and by_folder not in found and not _differs(place, _proof_of(connection, by_folder)):
         found.append(by_folder)
     # A folder that cannot be inspected belongs to a known repository around it.
     around = (known["folder", parent] for parent in parents if ("folder", parent) in known)
     return list(dict.fromkeys(found)) or [project for project in around if _proof_of(connection, project)][:1]
 
 
-def _proof_of(connection: Connection, project: Project) -> set[str]:
-    kinds = connection.scalars(select(aliases.c.kind).where(aliases.c.project_id == project.id))
-    return set(kinds) - {"folder"}
+def _proof_of(connection: Connection, project: Project) -> list[tuple[str, str]]:
+    query = select(aliases.c.kind, aliases.c.value).where(aliases.c.project_id == project.id)
+    return [(kind, value) for kind, value in connection.execute(query) if kind != "folder"]
+
+
+def _differs(place: Place, proof: list[tuple[str, str]]) -> bool:
+    """A folder can come to hold another repository. One that only moved to a new owner keeps its name."""
+    names = {value.rpartition("/")[2] for kind, value in proof if kind == "remote"}
+    if place.root_commit and any(kind == "root_commit" for kind, _ in proof):
+        return True
+    return bool(place.remote and names and place.remote.rpartition("/")[2] not in names)
 
 
 def _parents(folder: str) -> list[str]:

@@ -159,6 +159,7 @@ notes = Table(
     *_note_state(),
     Column("version", Integer, nullable=False),
     UniqueConstraint("path", "owner"),
+    Index("ix_notes_shelf", "project_id", "kind", "status", "valid_from"),
     sqlite_autoincrement=True,
 )
 

@@ -113,6 +113,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_notes_revision", "notes", ["revision"])
+    op.create_index("ix_notes_shelf", "notes", ["project_id", "kind", "status", "valid_from"])
     op.create_table(
         "sessions",
         sa.Column("id", ROW_ID, nullable=False),
