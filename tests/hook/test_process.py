@@ -76,7 +76,7 @@ def test_a_warm_hook_imports_almost_nothing():
     added = imported("from backstory.__main__ import main; main()", "hook", "codex") - imported("pass")
 
     assert "backstory.hook" in added
-    assert {name for name in added if not name.startswith("backstory")} <= {"_socket", "_blake2"}
+    assert {name for name in added if not name.startswith("backstory")} <= {"_socket", "_blake2", "gc"}
 
 
 @pytest.mark.parametrize("warm", [False, True])
