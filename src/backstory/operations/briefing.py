@@ -1,6 +1,6 @@
 """Brief a session, and keep track of what it was told."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -21,6 +21,7 @@ from backstory.recall.briefs.restore import Occasion, restore_sections
 from backstory.store import briefing, events, history, schema
 from backstory.store.briefing import Candidate, Shelf
 from backstory.store.notes import find_note
+from backstory.store.outcomes import failing_ids
 from backstory.store.projects import find_project
 from backstory.store.samples import DIGEST_SAMPLE, LAST_TURNS, RESTORE_SAMPLE, Take, sample_turns
 
@@ -38,7 +39,7 @@ _JUST_TYPED = timedelta(minutes=1)
 
 @operation
 def brief(
-    context: Context,
+    scene: Context,
     *,
     project: Name | Place | None = None,
     client: Name | None = None,
@@ -48,11 +49,15 @@ def brief(
     cap: Count | None = None,
     already_loaded: Text = "",
     subagent: bool = False,
+    context: Sequence[tuple[Name, Text]] = (),
 ) -> Brief:
-    """Say where the work stands, within `tokens` and in at most `cap` bytes."""
-    caller, now = context.caller, context.clock()
-    tokens = context.settings.brief_tokens if tokens is None else tokens
-    with context.store.read() as connection:
+    """Say where the work stands, within `tokens` and in at most `cap` bytes.
+
+    `context` holds the name and the text of each of a role's context files, in the order in which they load.
+    """
+    caller, now = scene.caller, scene.clock()
+    tokens = scene.settings.brief_tokens if tokens is None else tokens
+    with scene.store.read() as connection:
         found = find_project(connection, project)
         reading = _Reading(
             connection,
@@ -60,7 +65,8 @@ def brief(
             # No project's id is 0, so an unknown project has nothing, not all that has no project.
             project_id=found.id if found else 0 if project else None,
             place=project if isinstance(project, Place) else None,
-            muted=briefing.muted_ids(connection, caller),
+            muted=briefing.muted_ids(connection, caller) | failing_ids(connection, caller),
+            files=context,
             loaded=start.Loaded(already_loaded),
             tokens=tokens,
             now=now,
@@ -79,6 +85,7 @@ class _Reading:
     project_id: int | None
     place: Place | None
     muted: set[str]
+    files: Sequence[tuple[str, str]]
     loaded: start.Loaded
     tokens: int
     now: datetime
@@ -88,6 +95,9 @@ class _Reading:
         sections = []
         limit = self.tokens // _TOKENS_PER_NOTE + len(self.muted) + self.loaded.lines + 1
         for shelf in shelves:
+            # A resumed session still has the files.
+            if shelf == "context" and self.since == _EVER:
+                sections.append(start.file_section(self.files, self.loaded, self.tokens))
             found, more = briefing.shelf_notes(
                 self.connection, self.caller, shelf, self.project_id, since=self.since, limit=limit
             )

@@ -19,6 +19,7 @@ from backstory.recall import fixes
 from backstory.recall.errors_seen import Failure, failure_in, is_same, signature
 from backstory.store import failures, history
 from backstory.store.briefing import last_compacted, muted_ids, shown_ids
+from backstory.store.outcomes import failing_ids
 from backstory.store.projects import Project, find_project
 from backstory.store.schema import sessions, turns
 
@@ -45,7 +46,8 @@ def fix(
     with context.store.read() as connection:
         here = find_project(connection, project)
         asking = (connection, caller, client, session) if client and session else None
-        shown, muted = shown_ids(*asking) if asking else set(), muted_ids(connection, caller)
+        shown = shown_ids(*asking) if asking else set()
+        muted = muted_ids(connection, caller) | failing_ids(connection, caller)
         muted_sessions = [id for id in muted if id.startswith(SESSION)]
         offered: list[ColumnElement[bool]] = [sessions.c.key.not_in(muted_sessions)]
         if session:

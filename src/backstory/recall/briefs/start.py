@@ -1,5 +1,6 @@
 """The sections of a new session's brief: notes by layer, and where work stopped."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -24,6 +25,7 @@ _NOTE_OPENING = 240
 _SAME_PLACE_FIRST = 2
 _TOLD_IN_FULL = 2
 _BRANCH_IN_DOUBT = timedelta(days=2)
+_BLOCKS = re.compile(r"\n\s*\n|\n(?=[ \t]*(?:[-*+#]|\d+[.)])+ )")
 _MARKS = str.maketrans(dict.fromkeys("*_`#>"))
 
 
@@ -74,6 +76,19 @@ def note_section(shelf: Shelf, notes: Sequence[Note], more: int, loaded: Loaded,
             # Half a rule may say the opposite of the whole.
             (short if shelf == "rules" else whole).append(Line(number, f"{label}: {note.text}", reasons))
     return Section(name, heading, short + whole, weight, more)
+
+
+def file_section(files: Sequence[tuple[str, str]], loaded: Loaded, tokens: int) -> Section:
+    """Offer each file by paragraphs and list items. Its name stays where they do not all fit."""
+    names: list[Line] = []
+    parts: list[Line] = []
+    for number, (name, text) in enumerate(files):
+        blocks = _BLOCKS.split(text[: 8 * tokens].replace("\r\n", "\n"))
+        news = [block for block in blocks if block.strip() and not loaded.holds(block)]
+        if news and not loaded.holds(text):
+            names.append(Line(number, f"From {name}, as far as it fits:"))
+            parts += [Line(number, f"> {block}", detail=at) for at, block in enumerate(news, 1)]
+    return Section("context files", "Context files of this role", names + parts, 4)
 
 
 def _is_roles(note: Note) -> bool:
