@@ -1,18 +1,45 @@
 """What is known: notes, their kinds and their places."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from backstory.model.scopes import Audience
 
 NoteKind = Literal["decision", "fact", "lesson", "task", "rule", "profile", "reference", "theme"]
-NoteStatus = Literal["current", "superseded", "pending", "archived"]
+# "expired" is never stored: `Note.seen_at` gives it.
+NoteStatus = Literal["current", "superseded", "pending", "archived", "expired"]
+TaskState = Literal["open", "doing", "blocked", "done", "cancelled"]
 Layer = Literal["user", "shared", "agent", "project"]
 Author = Literal["person", "agent"]
 
 AUDIENCES: dict[Layer, Audience] = {"user": "owner", "shared": "store", "agent": "agent", "project": "store"}
+CORE_KINDS: tuple[NoteKind, ...] = ("rule", "profile")
+CLOSED_STATES: tuple[TaskState, ...] = ("done", "cancelled")
+
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|conin\$|conout\$|(?:com|lpt)[0-9¹²³]) *(?:\..*)?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    state: TaskState = "open"
+    next_step: str | None = None
+    blockers: tuple[str, ...] = ()
+    holder: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    kind: Literal["turn", "commit", "file", "source"]
+    reference: str
+    hash: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CloseNote:
+    id: str
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,11 +59,39 @@ class Note:
     valid_to: datetime | None
     supersedes: tuple[str, ...] = ()
     superseded_by: str | None = None
+    would_supersede: str | None = None
+    """The note that this one, which is pending, replaces if it is approved."""
+    subject: str | None = None
+    reasons: tuple[str, ...] = ()
+    rejected: tuple[str, ...] = ()
+    expires: datetime | None = None
+    task: Task | None = None
+    evidence: tuple[Evidence, ...] = ()
+    standing: float = 0.0
+    """The sum of its outcomes."""
+    close: tuple[CloseNote, ...] = ()
+    """Current notes that this one may replace. Only `remember` fills it."""
+
+    def seen_at(self, moment: datetime) -> Self:
+        has_expired = self.status == "current" and self.expires is not None and self.expires <= moment
+        return replace(self, status="expired") if has_expired else self
+
+
+def grounds(note: Note) -> str:
+    """What follows a note's text in a search. Unlabelled, a rejected choice would pass for advice."""
+    lines = [*(f"Because: {one}" for one in note.reasons), *(f"Rejected: {one}" for one in note.rejected)]
+    return "".join(f"\n{line}" for line in lines)
 
 
 def slug(text: str, words: int = 8) -> str:
     """Return a name that is safe as one part of a path."""
-    return "-".join(re.findall(r"[^\W_]+", text[:400].lower())[:words])[:60].strip("-") or "untitled"
+    name = "-".join(re.findall(r"[^\W_]+", text[:400].lower())[:words])[:60].strip("-") or "untitled"
+    return f"{name}-" if is_reserved(name) else name
+
+
+def is_reserved(name: str) -> bool:
+    """Windows keeps these names for devices, whatever their ending."""
+    return bool(_DEVICE.fullmatch(name))
 
 
 def folder_of(layer: Layer, kind: NoteKind, project: str | None, agent: str | None) -> str:

@@ -9,11 +9,12 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, null, or_, select
 
 from backstory.model.history import GIT
-from backstory.model.notes import Note
+from backstory.model.notes import CLOSED_STATES, CORE_KINDS, Note
 from backstory.model.results import Brief, Injection
 from backstory.model.scopes import Caller
 from backstory.store.database import in_chunks
 from backstory.store.events import list_events
+from backstory.store.notes import TASK_STATE, holds, note_of
 from backstory.store.schema import event_subjects, events, notes, sessions, tombstones, turns
 from backstory.store.visibility import visible
 
@@ -53,11 +54,12 @@ def shelf_notes(
     *,
     since: datetime,
     limit: int,
+    now: datetime,
 ) -> tuple[list[Note], int]:
-    """Return a layer's newest current notes, without their links, and how many more it has."""
-    values = {"project": project_id, "since": since, "limit": limit}
+    """Return a layer's newest current notes, without links or evidence, and how many more it has."""
+    values = {"project": project_id, "since": since, "limit": limit, "now": now}
     listing, counting = _shelf_statements(caller, shelf)
-    found = [Note(*row) for row in connection.execute(listing, values).all()]
+    found = [note_of(row) for row in connection.execute(listing, values).all()]
     return found, (connection.scalar(counting, values) or 0) - limit if len(found) == limit else 0
 
 
@@ -67,26 +69,25 @@ def _shelf_statements(caller: Caller, shelf: Shelf) -> tuple[Select[*tuple[Any, 
     here, everywhere = note.project_id == bindparam("project"), note.project_id.is_(None)
     knowledge = note.kind.in_(["decision", "fact", "lesson", "reference"])
     shelves: dict[Shelf, ColumnElement[bool]] = {
-        "rules": note.kind.in_(["rule", "profile"]) & (here | everywhere),
+        "rules": note.kind.in_(CORE_KINDS) & (here | everywhere),
         "context": everywhere & knowledge & (note.path != INDEX_PATH),
-        "tasks": (note.kind == "task") & (here | everywhere),
+        "tasks": (note.kind == "task") & (here | everywhere) & TASK_STATE.not_in(CLOSED_STATES),
         "decisions": here & (note.kind == "decision"),
         "lessons": here & note.kind.in_(["lesson", "fact"]),
         "index": note.path == INDEX_PATH,
     }
-    wanted = (shelves[shelf], note.status == "current", note.recorded > bindparam("since"))
-    listing: Select[*tuple[Any, ...]] = select(
-        *(note.key, note.kind, note.text, note.path, note.status, null(), note.agent),
-        *(note.author, note.version, note.recorded, note.valid_from, note.valid_to),
-    ).where(*wanted, visible(notes, caller))
+    wanted = (shelves[shelf], holds(bindparam("now")), note.recorded > bindparam("since"))
+    listing: Select[*tuple[Any, ...]] = select(notes, null().label("project")).where(
+        *wanted, visible(notes, caller)
+    )
     return (
         listing.order_by(note.valid_from.desc(), note.id.desc()).limit(bindparam("limit")),
         select(func.count()).select_from(notes).where(*wanted, visible(notes, caller)),
     )
 
 
-def retired_since(connection: Connection, keys: Collection[str], since: datetime) -> list[str]:
-    retired = select(notes.c.key).where(notes.c.status != "current", notes.c.recorded > since)
+def retired_since(connection: Connection, keys: Collection[str], since: datetime, now: datetime) -> list[str]:
+    retired = select(notes.c.key).where(~holds(now), (notes.c.recorded > since) | (notes.c.expires > since))
     return [
         key
         for chunk in in_chunks(sorted(keys))

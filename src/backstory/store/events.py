@@ -10,7 +10,7 @@ from sqlalchemy import Connection, insert, select
 from backstory.model.scopes import Caller
 from backstory.store.schema import event_subjects, events
 
-EventKind = Literal["injected", "pause", "mute"]
+EventKind = Literal["injected", "pause", "mute", "outcome"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,10 +28,11 @@ def add_event(
     *,
     session: str | None = None,
     subjects: Iterable[str] = (),
+    amount: float | None = None,
 ) -> None:
     """Name in `subjects` all that the details quote: forgetting any of them erases the event."""
     values = {"time": time, "kind": kind, "owner": caller.owner, "session": session, "details": details}
-    id = connection.execute(insert(events).returning(events.c.id), values).scalar_one()
+    id = connection.execute(insert(events).returning(events.c.id), values | {"amount": amount}).scalar_one()
     if rows := [{"event_id": id, "key": key} for key in set(subjects)]:
         connection.execute(insert(event_subjects), rows)
 

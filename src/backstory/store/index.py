@@ -87,7 +87,7 @@ def frequencies(connection: Connection, wanted: Sequence[str]) -> dict[str, int]
 
 
 # A passage's offsets count in this text; `recall.passages.searched_text` is its twin in Python.
-BODY = func.coalesce(turns.c.text + "\n" + turns.c.output, notes.c.text)
+BODY = func.coalesce(turns.c.text + "\n" + turns.c.output, notes.c.text + notes.c.grounds)
 PASSAGE_TEXT = func.substr(BODY, passages.c.start + 1, passages.c.stop - passages.c.start)
 WITH_ITEMS = passages.outerjoin(turns).outerjoin(notes)
 

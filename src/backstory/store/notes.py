@@ -1,22 +1,60 @@
 """Notes, with every version that they have had."""
 
-import itertools
+import re
 from collections import defaultdict
-from datetime import datetime
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Row, Select, Table, and_, func, insert, or_, select, update
 
 from backstory.model.errors import NotFoundError
-from backstory.model.notes import Note
+from backstory.model.note_paths import folded
+from backstory.model.notes import Evidence, Note, Task
 from backstory.model.scopes import Caller
+from backstory.store import sqlite
 from backstory.store.database import in_chunks, next_revision
-from backstory.store.schema import links, note_versions, notes, projects
+from backstory.store.schema import evidence, links, note_versions, notes, projects
 from backstory.store.visibility import visible
 
 SUPERSEDES = "supersedes"
+TASK_STATE = func.coalesce(notes.c.details[("task", "state")].as_string(), "open")
 
 _NOTES = select(notes, projects.c.name.label("project")).outerjoin_from(notes, projects)
+_VERSIONS = select(
+    *(note_versions, notes.c.id, notes.c.key, notes.c.agent, notes.c.standing),
+    projects.c.name.label("project"),
+).select_from(note_versions.join(notes).outerjoin(projects))
+
+
+def holds(at: datetime | ColumnElement[datetime]) -> ColumnElement[bool]:
+    """Current, and not expired at that moment. Never NULL, so it can be negated."""
+    return and_(notes.c.status == "current", or_(notes.c.expires.is_(None), notes.c.expires > at))
+
+
+def true_at(moment: datetime, table: Table = notes) -> ColumnElement[bool]:
+    """A retired note was true until it was retired. A pending one never was."""
+    ends = (or_(end.is_(None), end > moment) for end in (table.c.valid_to, table.c.expires))
+    return and_(table.c.status != "pending", table.c.valid_from <= moment, *ends)
+
+
+def _latest_by(known_at: datetime) -> ColumnElement[bool]:
+    earlier = note_versions.alias()
+    latest = select(func.max(earlier.c.version)).where(
+        earlier.c.note_id == note_versions.c.note_id, earlier.c.recorded <= known_at
+    )
+    return note_versions.c.version == latest.scalar_subquery()
+
+
+def true_note_ids(
+    connection: Connection, caller: Caller, as_of: datetime | None, known_at: datetime | None
+) -> Select[int]:
+    """The row ids of what was true at `as_of`, by what was recorded until `known_at`."""
+    seen = select(notes.c.id).where(visible(notes, caller))
+    if known_at is None:
+        return seen.where(true_at(as_of or datetime.now(UTC)))
+    return seen.join(note_versions).where(_latest_by(known_at), true_at(as_of or known_at, note_versions))
 
 
 def add_note(connection: Connection, values: dict[str, Any]) -> int:
@@ -41,19 +79,80 @@ def _keep_version(connection: Connection, id: int) -> None:
     connection.execute(insert(note_versions).from_select(["note_id", *kept], current))
 
 
+def state_of(note: Note) -> dict[str, Any]:
+    """The columns that a version keeps, but for the time of its recording."""
+    details = {
+        "reasons": note.reasons,
+        "rejected": note.rejected,
+        "task": note.task and asdict(note.task),
+        "would_supersede": note.would_supersede,
+    }
+    plain = ("kind", "path", "status", "text", "author", "valid_from", "valid_to", "subject", "expires")
+    filled = {name: value for name, value in details.items() if value}
+    return {name: getattr(note, name) for name in plain} | {"details": filled}
+
+
+def note_of(row: Row[*tuple[Any, ...]]) -> Note:
+    """Without its links and evidence."""
+    task = row.details.get("task")
+    return Note(
+        id=row.key,
+        kind=row.kind,
+        text=row.text,
+        path=row.path,
+        status=row.status,
+        project=row.project,
+        agent=row.agent,
+        author=row.author,
+        version=row.version,
+        time=row.recorded,
+        valid_from=row.valid_from,
+        valid_to=row.valid_to,
+        would_supersede=row.details.get("would_supersede"),
+        subject=row.subject,
+        reasons=tuple(row.details.get("reasons", ())),
+        rejected=tuple(row.details.get("rejected", ())),
+        expires=row.expires,
+        task=task and Task(**task | {"blockers": tuple(task["blockers"])}),
+        standing=row.standing,
+    )
+
+
+def row_id(connection: Connection, key: str) -> int:
+    id: int = connection.execute(select(notes.c.id).where(notes.c.key == key)).scalar_one()
+    return id
+
+
 def add_link(connection: Connection, note_id: int, relation: str, target: str, now: datetime) -> None:
     connection.execute(insert(links).values(note_id=note_id, relation=relation, target=target, recorded=now))
 
 
+def retract_links(connection: Connection, relation: str, target: str, now: datetime) -> None:
+    standing = (links.c.relation == relation, links.c.target == target, links.c.retracted.is_(None))
+    connection.execute(update(links).where(*standing).values(retracted=now))
+
+
+def add_evidence(connection: Connection, note_id: int, items: Iterable[Evidence]) -> None:
+    if rows := [asdict(item) | {"note_id": note_id} for item in items]:
+        connection.execute(sqlite.insert(evidence).on_conflict_do_nothing(), rows)
+
+
+def keys_at(connection: Connection, path: str, *conditions: ColumnElement[bool]) -> list[str]:
+    """The notes that a file system which ignores letter case would put in this file."""
+    # SQLite knows the case of ASCII letters only, so the others are compared here.
+    pattern = re.sub(r"[^a-zA-Z0-9/.-]", "_", path)
+    alike = select(notes.c.id).where(notes.c.path.ilike(pattern)).correlate(None)
+    rows = connection.execute(select(notes.c.key, notes.c.path).where(notes.c.id.in_(alike), *conditions))
+    return [key for key, its in rows if folded(its) == folded(path)]
+
+
 def free_path(connection: Connection, folder: str, name: str, key: str) -> str:
-    paths = itertools.chain([f"{folder}/{name}.md"], [f"{folder}/{name}-{key[2:]}.md"])
-    return next(
-        path for path in paths if not connection.scalar(select(notes.c.id).where(notes.c.path == path))
-    )
+    plain = f"{folder}/{name}.md"
+    return f"{folder}/{name}-{key[2:]}.md" if keys_at(connection, plain) else plain
 
 
 def require_note(connection: Connection, caller: Caller, id: str) -> Note:
-    if note := find_note(connection, caller, id):
+    if note := find_note(connection, caller, id.strip()):
         return note
     raise NotFoundError(f"There is no note {id!r}. Nothing was changed. `backstory notes` lists their ids.")
 
@@ -69,43 +168,52 @@ def count_notes(connection: Connection, caller: Caller, *conditions: ColumnEleme
 
 
 def list_notes(
-    connection: Connection, caller: Caller, *conditions: ColumnElement[bool], limit: int | None = None
+    connection: Connection,
+    caller: Caller,
+    *conditions: ColumnElement[bool],
+    limit: int | None = None,
+    known_at: datetime | None = None,
 ) -> list[Note]:
-    """The newest first."""
-    query = _NOTES.where(visible(notes, caller), *conditions)
-    rows = connection.execute(query.order_by(notes.c.valid_from.desc(), notes.c.key).limit(limit)).all()
-    replaces, replaced_by = _chains(connection, [row.key for row in rows])
-    return [
-        Note(
-            id=row.key,
-            kind=row.kind,
-            text=row.text,
-            path=row.path,
-            status=row.status,
-            project=row.project,
-            agent=row.agent,
-            author=row.author,
-            version=row.version,
-            time=row.recorded,
-            valid_from=row.valid_from,
-            valid_to=row.valid_to,
-            supersedes=tuple(sorted(replaces[row.key])),
-            superseded_by=replaced_by.get(row.key),
-        )
-        for row in rows
-    ]
+    """The newest first. With `known_at`, each as it then stood; its state is then in `note_versions`."""
+    query, table = (_VERSIONS.where(_latest_by(known_at)), note_versions) if known_at else (_NOTES, notes)
+    query = query.where(visible(notes, caller), *conditions)
+    rows = connection.execute(query.order_by(table.c.valid_from.desc(), notes.c.key).limit(limit)).all()
+    return _completed(connection, rows, [known_at] * len(rows))
 
 
-def _chains(connection: Connection, keys: list[str]) -> tuple[dict[str, set[str]], dict[str, str]]:
-    """A note only supersedes notes of its own scope, so these links show nothing that is hidden."""
-    replaces: dict[str, set[str]] = defaultdict(set)
-    replaced_by: dict[str, str] = {}
-    standing = select(notes.c.key, links.c.target).join_from(links, notes)
-    standing = standing.where(links.c.relation == SUPERSEDES, links.c.retracted.is_(None))
-    for chunk in in_chunks(keys):
-        for new, old in connection.execute(
-            standing.where(notes.c.key.in_(chunk) | links.c.target.in_(chunk))
+def list_versions(connection: Connection, key: str) -> list[Note]:
+    """The oldest first, each with the links that stood when it was written."""
+    rows = connection.execute(_VERSIONS.where(notes.c.key == key).order_by(note_versions.c.version)).all()
+    return _completed(connection, rows, [*(row.recorded for row in rows[:-1]), None])
+
+
+def _completed(
+    connection: Connection, rows: Sequence[Row[*tuple[Any, ...]]], moments: Sequence[datetime | None]
+) -> list[Note]:
+    """Links join only notes of one audience, so they show nothing that is hidden."""
+    linked, cited = defaultdict(list), defaultdict(list)
+    chains = select(notes.c.key, links).join_from(links, notes).where(links.c.relation == SUPERSEDES)
+    for chunk in in_chunks(list({row.id: row.key for row in rows}.items())):
+        ids, keys = zip(*chunk, strict=True)
+        for link in connection.execute(chains.where(links.c.note_id.in_(ids) | links.c.target.in_(keys))):
+            linked[link.key].append(link)
+            linked[link.target].append(link)
+        for id, *item in connection.execute(
+            select(evidence).where(evidence.c.note_id.in_(ids)).order_by(*evidence.primary_key)
         ):
-            replaces[new].add(old)
-            replaced_by[old] = new
-    return replaces, replaced_by
+            cited[id].append(Evidence(*item))
+    completed = []
+    for row, moment in zip(rows, moments, strict=True):
+        standing = [link for link in linked[row.key] if _stood(link.recorded, link.retracted, moment)]
+        older = tuple(sorted({link.target for link in standing if link.key == row.key}))
+        newer = next((link.key for link in standing if link.target == row.key), None)
+        completed.append(
+            replace(note_of(row), supersedes=older, superseded_by=newer, evidence=tuple(cited[row.id]))
+        )
+    return completed
+
+
+def _stood(recorded: datetime, retracted: datetime | None, moment: datetime | None) -> bool:
+    if moment is None:
+        return retracted is None
+    return recorded <= moment and (retracted is None or retracted > moment)

@@ -75,6 +75,8 @@ def _note_state() -> list[Column[Any]]:
         Column("details", JSON, nullable=False),
         Column("valid_from", Instant, nullable=False),
         Column("valid_to", Instant),
+        Column("subject", Text),
+        Column("expires", Instant),
         Column("recorded", Instant, nullable=False),
     ]
 
@@ -158,7 +160,11 @@ notes = Table(
     *_scope(),
     *_note_state(),
     Column("version", Integer, nullable=False),
+    Column("standing", Float, nullable=False, default=0.0),
+    # Derived from `details`: what is searched after the text.
+    Column("grounds", Text, nullable=False, default=""),
     UniqueConstraint("path", "owner"),
+    Index("ix_notes_subject", "subject"),
     Index("ix_notes_shelf", "project_id", "kind", "status", "valid_from"),
     sqlite_autoincrement=True,
 )

@@ -101,8 +101,12 @@ def upgrade() -> None:
         sa.Column("details", sa.JSON(), nullable=False),
         sa.Column("valid_from", sa.BigInteger(), nullable=False),
         sa.Column("valid_to", sa.BigInteger()),
+        sa.Column("subject", sa.Text()),
+        sa.Column("expires", sa.BigInteger()),
         sa.Column("recorded", sa.BigInteger(), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("standing", sa.Float(), nullable=False),
+        sa.Column("grounds", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_id"],
             ["projects.id"],
@@ -114,6 +118,7 @@ def upgrade() -> None:
     )
     op.create_index("ix_notes_revision", "notes", ["revision"])
     op.create_index("ix_notes_shelf", "notes", ["project_id", "kind", "status", "valid_from"])
+    op.create_index("ix_notes_subject", "notes", ["subject"])
     op.create_table(
         "sessions",
         sa.Column("id", ROW_ID, nullable=False),
@@ -183,6 +188,8 @@ def upgrade() -> None:
         sa.Column("details", sa.JSON(), nullable=False),
         sa.Column("valid_from", sa.BigInteger(), nullable=False),
         sa.Column("valid_to", sa.BigInteger()),
+        sa.Column("subject", sa.Text()),
+        sa.Column("expires", sa.BigInteger()),
         sa.Column("recorded", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(["note_id"], ["notes.id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("note_id", "version"),
