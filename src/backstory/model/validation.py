@@ -11,6 +11,7 @@ MAX_QUERY = 20_000
 MAX_NOTE = 100_000
 MAX_TURN = 2_000_000
 MAX_NAME = 4096
+MAX_ITEMS = 100
 
 
 def storable(text: T) -> T:
@@ -27,6 +28,8 @@ def _zoned(time: datetime) -> datetime:
 Text = Annotated[str, BeforeValidator(storable)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), BeforeValidator(storable)]
 NoteText = Annotated[str, Field(max_length=MAX_NOTE), BeforeValidator(storable)]
+Line = Annotated[str, Field(max_length=MAX_NAME), BeforeValidator(storable)]
+Lines = Annotated[tuple[Line, ...], Field(max_length=MAX_ITEMS)]
 Time = Annotated[datetime, AfterValidator(_zoned)]
 # Databases count in 64 bits, and any greater limit means "all" just as well.
 Count = Annotated[int, Field(ge=0), AfterValidator(lambda count: min(count, 2**31))]

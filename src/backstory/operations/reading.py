@@ -7,11 +7,11 @@ from backstory.model.history import GIT
 from backstory.model.notes import Note, NoteKind
 from backstory.model.projects import Place
 from backstory.model.results import Detail, Session
-from backstory.model.validation import Count, Name
+from backstory.model.validation import Count, Name, Time
 from backstory.operations.context import Context, operation
 from backstory.recall.briefs.digest import digest_of
 from backstory.store import history, schema
-from backstory.store.notes import find_note, list_notes
+from backstory.store.notes import find_note, holds, list_notes, true_at
 from backstory.store.projects import require_project
 from backstory.store.samples import DIGEST_SAMPLE, sample_turns
 
@@ -24,7 +24,7 @@ def show(context: Context, *, id: Name, offset: Count = 0, limit: Count | None =
     caller, id = context.caller, id.strip()
     with context.store.read() as connection:
         if note := find_note(connection, caller, id):
-            return Detail(note.id, note.kind, note=note)
+            return Detail(note.id, note.kind, note=note.seen_at(context.clock()))
         if turns := history.turn_among_neighbours(
             connection, caller, id, before=NEIGHBOURS, after=NEIGHBOURS
         ):
@@ -46,17 +46,29 @@ def notes(
     kind: NoteKind | None = None,
     project: Name | Place | None = None,
     retired: bool = False,
+    pending: bool = False,
     limit: Count | None = None,
+    as_of: Time | None = None,
+    known_at: Time | None = None,
 ) -> list[Note]:
-    """List notes, the newest first. `retired` adds the superseded and the archived."""
-    table = schema.notes
+    """List notes, the newest first. `retired` adds those that no longer hold; `pending` lists only what waits.
+
+    `as_of` lists what was true then, and `known_at` answers as the store would have then.
+    """
+    table = schema.note_versions if known_at else schema.notes
+    now = known_at or context.clock()
     with context.store.read() as connection:
-        conditions = _in_project(connection, table, project)
+        conditions = _in_project(connection, schema.notes, project)
         if kind:
             conditions.append(table.c.kind == kind)
-        if not retired:
-            conditions.append(table.c.status.in_(["current", "pending"]))
-        return list_notes(connection, context.caller, *conditions, limit=limit)
+        if pending:
+            conditions.append(table.c.status == "pending")
+        elif as_of:
+            conditions.append(true_at(as_of, table))
+        elif not retired:
+            conditions.append(holds(now, table) | (table.c.status == "pending"))
+        found = list_notes(connection, context.caller, *conditions, limit=limit, known_at=known_at)
+    return [note.seen_at(now) for note in found]
 
 
 @operation

@@ -1,24 +1,36 @@
-"""Write notes."""
+"""Write new notes."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, select
-
-from backstory.model.errors import ConflictError, InputError
-from backstory.model.framing import without_injections
+from backstory.model.errors import InputError
 from backstory.model.ids import new_note_id
-from backstory.model.notes import AUDIENCES, Author, Layer, Note, NoteKind, folder_of, slug
+from backstory.model.notes import (
+    CLOSED_STATES,
+    CORE_KINDS,
+    Author,
+    Evidence,
+    Layer,
+    Note,
+    NoteKind,
+    Task,
+    folder_of,
+    slug,
+)
 from backstory.model.projects import Place
 from backstory.model.redaction import redact
-from backstory.model.scopes import Caller
-from backstory.model.validation import Name, NoteText
+from backstory.model.validation import Line, Lines, Name, NoteText, Time
 from backstory.operations.context import Context, operation
-from backstory.recall.indexing import embed_all
-from backstory.recall.passages import passages_of
-from backstory.store import index, schema
-from backstory.store.notes import SUPERSEDES, add_link, add_note, free_path, require_note, revise_note
-from backstory.store.projects import ensure_project
-from backstory.store.visibility import visible
+from backstory.operations.core import said_by_person
+from backstory.operations.placing import Scope, chosen_scope, placed_at, require_free, scope_of
+from backstory.operations.versions import put_in_force
+from backstory.operations.writing import Writing, cleaned, ended_by, index_note, require_replaceable, writing
+from backstory.store.notes import add_evidence, add_note, free_path, list_notes, row_id, state_of, true_at
+from backstory.store.schema import notes
+
+# A date that was written in another time zone may lie this far ahead.
+_AHEAD = timedelta(days=1)
 
 
 @operation
@@ -31,70 +43,176 @@ def remember(
     layer: Layer | None = None,
     supersedes: Name | None = None,
     author: Author = "person",
+    subject: Line | None = None,
+    reasons: Lines = (),
+    rejected: Lines = (),
+    expires: Time | None = None,
+    valid_from: Time | None = None,
+    evidence: tuple[Evidence, ...] = (),
+    task: Task | None = None,
+    path: Name | None = None,
 ) -> Note:
-    """Save a note. An exact repeat returns the note that is there."""
-    text = redact(without_injections(text)).strip()
-    if not text:
-        raise InputError("A note needs some text. Nothing was saved.")
-    passages, now, caller = passages_of(text), context.clock(), context.caller
-    with context.store.write() as connection:
-        old = _replaceable(connection, caller, supersedes) if supersedes else None
-        if old:
-            layer, project = _layer_of(old), old.project
-        layer = layer or ("user" if kind == "profile" else "project" if project else "shared")
-        if layer == "project" and not project:
-            raise InputError("A project's note needs a project. Name one, or choose another layer.")
-        if layer == "agent" and not caller.agent:
-            raise InputError("A role's note needs a role. Name one with --agent, or choose another layer.")
-        within = ensure_project(connection, project) if project and layer == "project" else None
-        # Rules and the profile load in every session, so an agent can only propose them.
-        waits = author == "agent" and (
-            kind in ("rule", "profile") or bool(old and old.kind in ("rule", "profile"))
+    """Save a note. An exact repeat is merged into the note that is there."""
+    with writing(context, author) as write:
+        return save_note(
+            write,
+            text=text,
+            kind=kind,
+            project=project,
+            layer=layer,
+            supersedes=supersedes,
+            subject=subject,
+            reasons=reasons,
+            rejected=rejected,
+            expires=expires,
+            valid_from=valid_from,
+            evidence=evidence,
+            task=task,
+            path=path,
         )
-        same = {
-            "kind": kind,
-            "text": text,
-            "status": "pending" if waits else "current",
-            "audience": AUDIENCES[layer],
-            "project_id": within and within.id,
-        }
-        notes = schema.notes
-        twin = select(notes.c.id, notes.c.key).filter_by(**same).where(visible(notes, caller))
-        if found := connection.execute(twin).first():
-            id, key = found
-        else:
-            key = new_note_id()
-            folder = folder_of(layer, kind, within.name if within else None, caller.agent)
-            values = same | {
-                "key": key,
-                "path": free_path(connection, folder, slug(text), key),
-                "details": {},
-            }
-            values |= {"owner": caller.owner, "agent": caller.agent, "author": author}
-            id = add_note(connection, values | {"valid_from": now, "recorded": now})
-            index.add_passages(connection, "note_id", {id: passages})
-        if old and old.id != key and not waits:
-            _supersede(connection, old, id, now)
-        note = require_note(connection, caller, key)
-    embed_all(context.store)
-    return note
 
 
-def _replaceable(connection: Connection, caller: Caller, id: str) -> Note:
-    old = require_note(connection, caller, id)
-    if old.superseded_by:
-        raise ConflictError(
-            f"{old.id} was already superseded by {old.superseded_by}. Nothing was saved. "
-            f"Run `backstory show {old.superseded_by}` and supersede that one if it is wrong."
+def save_note(
+    write: Writing,
+    *,
+    text: str,
+    kind: NoteKind = "fact",
+    project: str | Place | None = None,
+    layer: Layer | None = None,
+    supersedes: str | None = None,
+    subject: str | None = None,
+    reasons: Sequence[str] = (),
+    rejected: Sequence[str] = (),
+    expires: datetime | None = None,
+    valid_from: datetime | None = None,
+    evidence: Sequence[Evidence] = (),
+    task: Task | None = None,
+    path: str | None = None,
+) -> Note:
+    """`remember`, as one step of a transaction. If it refuses, it has written no note."""
+    connection, caller, now = write.connection, write.caller, write.now
+    if task and kind != "task":
+        raise InputError(f"A {kind} has no task state. Nothing was saved. Give it the kind task.")
+    if valid_from and valid_from > now + _AHEAD:
+        raise InputError("A note cannot hold from a day in the future. Nothing was saved. Save it then.")
+    old = write.note(supersedes) if supersedes else None
+    draft = Note(
+        *(new_note_id(), kind, text, "", "current", None, caller.agent, write.author, 1, now),
+        valid_from=min(valid_from or now, now),
+        valid_to=None,
+        subject=subject or (old.subject if old else None),
+        reasons=tuple(reasons),
+        rejected=tuple(rejected),
+        expires=expires,
+        task=task,
+        evidence=tuple(
+            Evidence(one.kind, redact(one.reference), one.hash and redact(one.hash)) for one in evidence
+        ),
+    )
+    draft = cleaned(draft)
+    if path:
+        scope, path = placed_at(connection, caller, path, old.project if old else project)
+    elif old:
+        scope = scope_of(connection, old)
+    else:
+        scope = chosen_scope(connection, caller, kind, layer, project)
+    if old and scope != scope_of(connection, old):
+        raise InputError(
+            f"{path} and {old.path} differ in scope, so neither replaces the other. Nothing was saved."
         )
-    return old
+    twin = _twin(write, draft, scope, path, old)
+    if old and not (twin and twin.id == old.superseded_by):
+        require_replaceable(old)
+    if twin:
+        return _merge(
+            write, twin, draft, scope, None if old and (old.id == twin.id or old.superseded_by) else old
+        )
+    if path:
+        require_free(connection, caller, path)
+    return _add(write, replace(draft, path=path or ""), scope, old)
 
 
-def _layer_of(note: Note) -> Layer:
-    layers: dict[str, Layer] = {"user": "user", "agents": "agent"}
-    return layers.get(note.path.partition("/")[0], "project" if note.project else "shared")
+def _add(write: Writing, note: Note, scope: Scope, old: Note | None) -> Note:
+    connection, caller = write.connection, write.caller
+    replaced, successor = write.neighbours(note, scope, old)
+    waits = write.needs_approval(note, *replaced)
+    # A quotation vouches for its own words only: not for retiring a rule, or for what else the agent wrote.
+    is_bare = not (note.reasons or note.rejected or write.needs_approval(*replaced))
+    if (
+        waits
+        and note.kind in CORE_KINDS
+        and is_bare
+        and (said := said_by_person(connection, caller, scope, note.text))
+    ):
+        note, waits = replace(note, evidence=(*note.evidence, said)), False
+    if waits:
+        note = replace(note, status="pending", would_supersede=old.id if old else None)
+        replaced, successor = [], None
+    note = ended_by(note, successor)
+    write.require_room(note, scope, replaced)
+    if not note.path:
+        folder = folder_of(
+            scope.layer, note.kind, scope.project.name if scope.project else None, caller.agent
+        )
+        note = replace(note, path=free_path(connection, folder, slug(note.text), note.id))
+    whose = {"key": note.id, "owner": caller.owner, "agent": caller.agent, "recorded": write.now}
+    add_evidence(connection, add_note(connection, state_of(note) | scope.columns | whose), note.evidence)
+    index_note(connection, note)
+    write.link(note, replaced, successor)
+    return write.note(note.id)
 
 
-def _supersede(connection: Connection, old: Note, successor_id: int, now: datetime) -> None:
-    revise_note(connection, old.id, now, status="superseded", valid_to=now)
-    add_link(connection, successor_id, SUPERSEDES, old.id, now)
+def _twin(write: Writing, draft: Note, scope: Scope, path: str | None, old: Note | None) -> Note | None:
+    """A retired note counts only for the time when it held, so that an old value can come back."""
+    alive = notes.c.status.in_(["current", "pending"]) | true_at(draft.valid_from)
+    same = (notes.c.kind == draft.kind, notes.c.text == draft.text, alive, *scope.clauses)
+    found = list_notes(write.connection, write.caller, *same)
+    for twin in sorted(found, key=lambda one: one.status == "pending"):
+        differs = (
+            (path and path != twin.path)
+            or (draft.subject and twin.subject not in (None, draft.subject))
+            # Another value may have held in between.
+            or (twin.valid_from > draft.valid_from and (draft.subject or twin.subject or twin.supersedes))
+            or (twin.expires and twin.expires <= draft.valid_from)
+            or (twin.task and twin.task.state in CLOSED_STATES and twin.task != draft.task)
+            or (old and twin.status != "current" and twin.would_supersede != old.id)
+        )
+        if not differs:
+            return twin
+    return None
+
+
+def _merge(write: Writing, twin: Note, draft: Note, scope: Scope, old: Note | None) -> Note:
+    """A repeat may bring more: reasons, a subject, an earlier start, evidence, or a note to replace."""
+    merged = replace(
+        twin,
+        subject=twin.subject or draft.subject,
+        reasons=tuple(dict.fromkeys(twin.reasons + draft.reasons)),
+        rejected=tuple(dict.fromkeys(twin.rejected + draft.rejected)),
+        expires=draft.expires or twin.expires,
+        valid_from=min(twin.valid_from, draft.valid_from),
+        task=twin.task if draft.task == Task() else draft.task,
+    )
+    if twin.status == "pending" and write.author == "person":
+        old = old or (require_replaceable(write.note(twin.would_supersede)) if twin.would_supersede else None)
+        put_in_force(write, twin, merged, scope, old)
+    elif twin.status != "current":
+        write.revise(twin, merged)
+    elif merged != twin or old:
+        if write.needs_approval(twin, *write.neighbours(merged, scope, old)[0]):
+            return _propose(write, replace(merged, id=draft.id, evidence=draft.evidence), scope, old or twin)
+        put_in_force(write, twin, merged, scope, old)
+    add_evidence(write.connection, row_id(write.connection, twin.id), draft.evidence)
+    return write.note(twin.id)
+
+
+def _propose(write: Writing, note: Note, scope: Scope, old: Note) -> Note:
+    same = (notes.c.status == "pending", notes.c.text == note.text, *scope.clauses)
+    for waiting in list_notes(write.connection, write.caller, *same):
+        if (waiting.would_supersede, waiting.reasons, waiting.rejected) == (
+            old.id,
+            note.reasons,
+            note.rejected,
+        ):
+            return waiting
+    return _add(write, replace(note, path="", author=write.author, valid_from=write.now), scope, old)

@@ -28,9 +28,9 @@ _VERSIONS = select(
 ).select_from(note_versions.join(notes).outerjoin(projects))
 
 
-def holds(at: datetime | ColumnElement[datetime]) -> ColumnElement[bool]:
+def holds(at: datetime | ColumnElement[datetime], table: Table = notes) -> ColumnElement[bool]:
     """Current, and not expired at that moment. Never NULL, so it can be negated."""
-    return and_(notes.c.status == "current", or_(notes.c.expires.is_(None), notes.c.expires > at))
+    return and_(table.c.status == "current", or_(table.c.expires.is_(None), table.c.expires > at))
 
 
 def true_at(moment: datetime, table: Table = notes) -> ColumnElement[bool]:

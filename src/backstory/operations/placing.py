@@ -1,0 +1,87 @@
+"""Where a note lies: its layer, its project and its path."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from backstory.model.errors import ConflictError, InputError
+from backstory.model.note_paths import checked_path, layer_of
+from backstory.model.notes import AUDIENCES, Layer, Note, NoteKind, slug
+from backstory.model.projects import Place
+from backstory.model.redaction import redact
+from backstory.model.scopes import Caller
+from backstory.store.notes import keys_at
+from backstory.store.projects import Project, ensure_project, find_project
+from backstory.store.schema import notes, projects
+from backstory.store.visibility import visible
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Repeats, subjects and chains count within one of these."""
+
+    layer: Layer
+    project: Project | None = None
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {"audience": AUDIENCES[self.layer], "project_id": self.project and self.project.id}
+
+    @property
+    def clauses(self) -> list[ColumnElement[bool]]:
+        return [notes.c[name] == value for name, value in self.columns.items()]
+
+
+def scope_of(connection: Connection, note: Note) -> Scope:
+    return Scope(layer_of(note.path), find_project(connection, note.project))
+
+
+def chosen_scope(
+    connection: Connection, caller: Caller, kind: NoteKind, layer: Layer | None, project: str | Place | None
+) -> Scope:
+    if kind == "theme":
+        return Scope("shared")
+    layer = layer or ("user" if kind == "profile" else "project" if project else "shared")
+    if layer == "agent" and not caller.agent:
+        raise InputError("A role's note needs a role. Name one with --agent, or choose another layer.")
+    if layer != "project":
+        return Scope(layer)
+    if not project:
+        raise InputError("A project's note needs a project. Name one, or choose another layer.")
+    return Scope(layer, ensure_project(connection, project))
+
+
+def placed_at(
+    connection: Connection, caller: Caller, path: str, likely: str | Place | None
+) -> tuple[Scope, str]:
+    """Return the scope that a path names, and the path as it is stored. `likely` is a project."""
+    path = checked_path(redact(checked_path(path)))
+    layer = layer_of(path)
+    if layer in ("user", "shared"):
+        return Scope(layer), path
+    top, name, rest = path.split("/", 2)
+    if layer == "agent" and not (caller.agent and slug(caller.agent) == slug(name)):
+        raise InputError(
+            f"{top}/{name}/ is one role's own. Nothing was saved. Act as it with --agent {name}."
+        )
+    project = _project_in(connection, name, likely) if layer == "project" else None
+    return Scope(layer, project), f"{top}/{slug(name)}/{rest}"
+
+
+def _project_in(connection: Connection, folder: str, likely: str | Place | None) -> Project:
+    """Several names may share a folder."""
+    if likely and slug(likely if isinstance(likely, str) else likely.name) == slug(folder):
+        return ensure_project(connection, likely)
+    every = [Project(*row) for row in connection.execute(select(projects).order_by(projects.c.id))]
+    alike = (project for project in every if slug(project.name) == slug(folder))
+    return next(alike, None) or ensure_project(connection, folder)
+
+
+def require_free(connection: Connection, caller: Caller, path: str, but: str | None = None) -> None:
+    rivals = visible(notes, caller) | (notes.c.owner == caller.owner)
+    if set(keys_at(connection, path, rivals)) - {but}:
+        raise ConflictError(
+            f"There is a note at {path} already, perhaps a retired one or in other letter case. "
+            "Nothing was saved. Edit that note, or choose another path."
+        )

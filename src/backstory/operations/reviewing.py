@@ -1,0 +1,37 @@
+"""Settle what agents proposed. No agent's door offers these."""
+
+from backstory.model.errors import ConflictError
+from backstory.model.notes import Note
+from backstory.model.validation import Count, Name
+from backstory.operations.context import Context, operation
+from backstory.operations.placing import scope_of
+from backstory.operations.versions import archive_note, put_in_force
+from backstory.operations.writing import Writing, require_replaceable, writing
+from backstory.store.notes import find_note
+
+
+@operation
+def approve(context: Context, *, id: Name, version: Count | None = None) -> Note:
+    """Put a pending note in force. Only now does it retire what it replaces. `version` is the one read."""
+    with writing(context, "person") as write:
+        note = _waiting(write, id, version)
+        old = find_note(write.connection, write.caller, note.would_supersede or "")
+        old = require_replaceable(old) if old and old.status != "archived" else None
+        put_in_force(write, note, note, scope_of(write.connection, note), old)
+        return write.note(note.id)
+
+
+@operation
+def reject(context: Context, *, id: Name, version: Count | None = None) -> Note:
+    """Archive a pending note."""
+    with writing(context, "person") as write:
+        return archive_note(write, _waiting(write, id, version))
+
+
+def _waiting(write: Writing, id: str, version: int | None) -> Note:
+    note = write.note(id, version)
+    if note.status != "pending":
+        raise ConflictError(
+            f"{note.id} is {note.status}. Nothing was changed. `backstory review` lists what waits."
+        )
+    return note
