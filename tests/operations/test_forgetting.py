@@ -10,7 +10,7 @@ def test_a_forgotten_turn_stays_gone_when_recorded_again(memory):
     memory.record(turns, project="shop")
     [hit] = memory.search("staging")
 
-    assert memory.forget(hit.id) == Forgotten(turns=1)
+    assert memory.forget(hit.id) == Forgotten(turns=1, sessions=1)
     memory.record(turns, project="shop")
 
     assert memory.search("staging") == []

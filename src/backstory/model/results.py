@@ -135,8 +135,15 @@ class Forgotten:
     notes: int = 0
     turns: int = 0
     sessions: int = 0
+    projects: int = 0
+    derived: int = 0
+    """Those of the notes that went because all their evidence did."""
+    backups: int = 0
+    """Copies of the store made before an upgrade, which are deleted whole."""
+    exports: tuple[str, ...] = ()
+    """Files that were exported or imported. They are out of reach, and may still hold it."""
     scrubbed: bool = True
-    """False if a long read elsewhere kept the text in the store's journal, which its end will clear."""
+    """False if a long read elsewhere, or a full disk, left the text in the store's files for now."""
 
 
 @dataclass(frozen=True, slots=True)

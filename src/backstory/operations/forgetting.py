@@ -1,25 +1,106 @@
 """Erase something for good."""
 
-from backstory.model.errors import NotFoundError
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import Connection, select
+
+from backstory.model.errors import InputError, NotFoundError, StoreError
+from backstory.model.projects import Place
 from backstory.model.results import Forgotten
+from backstory.model.scopes import Caller
 from backstory.model.validation import Name
 from backstory.operations.context import Context, operation
-from backstory.store import erasure, history, sqlite
+from backstory.store import erasure, events, history, schema, sqlite, tombstones
+from backstory.store.database import Store
+from backstory.store.erasure import Doomed
 from backstory.store.notes import find_note
+from backstory.store.projects import require_project
+from backstory.store.visibility import within_reach
 
 
 @operation
-def forget(context: Context, *, id: Name) -> Forgotten:
-    """Erase a note, a turn or a session. Recording it again does not bring it back."""
-    caller, now = context.caller, context.clock()
-    with context.store.write() as connection:
-        if note := find_note(connection, caller, id):
-            erased = {"notes": erasure.erase_note(connection, note.id, now)}
-        elif history.turn_among_neighbours(connection, caller, id, before=0, after=0):
-            erased = {"turns": erasure.erase_turn(connection, id, now)}
-        elif session := history.find_session(connection, caller, id):
-            erased = {"sessions": 1, "turns": erasure.erase_session(connection, session.key, now)}
-        else:
-            raise NotFoundError(f"No note, turn or session has the id {id!r}. Nothing was erased.")
-    with context.store.connect() as connection:
-        return Forgotten(**erased, scrubbed=sqlite.scrub(connection))
+def forget(
+    context: Context,
+    *,
+    id: Name | None = None,
+    project: Name | Place | None = None,
+    everything: bool = False,
+    dry_run: bool = False,
+) -> Forgotten:
+    """Erase a note, a turn, a session, a project or everything. No ingest or import brings it back."""
+    if sum(map(bool, (id, project, everything))) != 1:
+        raise InputError("Name one thing to forget: an id, a project or everything. Nothing was erased.")
+    caller, store, now = context.caller, context.store, context.clock()
+    with store.read() if dry_run else store.write() as connection:
+        doomed = _one(connection, caller, id.strip(), now) if id else _all(connection, caller, project, now)
+        erasure.complete(connection, doomed)
+        exports = events.list_events(connection, caller, "export")
+        erased = replace(counted(store, doomed), exports=tuple(sorted({e.details["path"] for e in exports})))
+        if dry_run:
+            return erased
+        erasure.erase(connection, doomed, now)
+    return replace(erased, scrubbed=scrub_files(store))
+
+
+@operation
+def scrub(context: Context) -> bool:
+    """Finish clearing the store's files after a `forget` that could not. False if that still fails."""
+    return scrub_files(context.store)
+
+
+def counted(store: Store, doomed: Doomed) -> Forgotten:
+    lists = (doomed.notes, doomed.turns, doomed.sessions, doomed.projects, doomed.derived, _backups(store))
+    notes, turns, sessions, projects, derived, backups = map(len, lists)
+    return Forgotten(notes, turns, sessions, projects, derived, backups)
+
+
+def scrub_files(store: Store) -> bool:
+    try:
+        # A backup has an older schema, so nothing can be picked out of it. A log's errors may quote anything.
+        for path in (*_backups(store), *store.path.parent.glob("hooks.log*")):
+            path.unlink(missing_ok=True)
+        with store.connect() as connection:
+            return sqlite.scrub(connection)
+    except (OSError, StoreError):
+        return False  # the erasure itself is committed, and the caller must hear that
+
+
+def _backups(store: Store) -> list[Path]:
+    return list(store.path.parent.glob("before-upgrade-*.db"))
+
+
+def _one(connection: Connection, caller: Caller, id: str, now: datetime) -> Doomed:
+    if note := find_note(connection, caller, id):
+        return Doomed(notes={note.id})
+    if history.turn_among_neighbours(connection, caller, id, before=0, after=0):
+        return Doomed(turns={id})
+    if session := history.find_session(connection, caller, id):
+        return Doomed(sessions={session.key}, stones={session.key: now})
+    raise NotFoundError(f"No note, turn or session has the id {id!r}. Nothing was erased.")
+
+
+def _all(connection: Connection, caller: Caller, wanted: str | Place | None, now: datetime) -> Doomed:
+    """The sessions get no tombstones, because what is said in them from now on is new work."""
+    if wanted:
+        project = require_project(connection, wanted)
+        known = tombstones.stored_aliases(connection, project.id)
+        marks, projects = tombstones.marks_left(caller.owner, project.name, known), {project.id}
+    else:
+        marks = [tombstones.everything_mark(caller.owner)]
+        projects = set(connection.scalars(select(schema.projects.c.id)))
+    notes, sessions = (
+        set(
+            connection.scalars(
+                select(table.c.key).where(
+                    table.c.owner == caller.owner,
+                    within_reach(table, caller),
+                    *([table.c.project_id.in_(projects)] if wanted else []),
+                )
+            )
+        )
+        for table in (schema.notes, schema.sessions)
+    )
+    stones = dict.fromkeys(marks, now)
+    return Doomed(notes=notes, sessions=sessions, projects=projects, stones=stones, log_of=caller.owner)

@@ -23,7 +23,7 @@ from backstory.operations.upkeep import pauses
 from backstory.recall.errors_seen import signatures
 from backstory.recall.indexing import embed_all
 from backstory.recall.passages import turn_passages
-from backstory.store import failures, history, index, sources
+from backstory.store import failures, history, index, sources, tombstones
 from backstory.store.database import in_chunks
 from backstory.store.projects import ensure_project
 
@@ -119,13 +119,14 @@ def _store(
 ) -> int:
     # Redacting and cutting are the slow parts, so they skip what is known and happen outside the lock.
     with context.store.read() as connection:
-        arrivals = _without_known(connection, arrivals)
+        arrivals, due = _admitted(connection, context, arrivals, project)
     arrivals = _redacted(arrivals)
     passages = {key: turn_passages(turn) for arrival in arrivals for key, turn in arrival.turns.items()}
     errors = {key: signatures(turn) for arrival in arrivals for key, turn in arrival.turns.items()}
     now = context.clock()
     with context.store.write() as connection:
-        arrivals = _without_known(connection, arrivals)
+        tombstones.bury(connection, dict.fromkeys(due, now))
+        arrivals, _ = _admitted(connection, context, arrivals, project)
         project_id = ensure_project(connection, project).id if project and arrivals else None
         worktree = project.worktree if isinstance(project, Place) else None
         stored: dict[str, int] = {}
@@ -160,13 +161,22 @@ def _append(
     return dict(zip(arrival.turns, history.append_turns(connection, session, arrival.turns), strict=True))
 
 
-def _without_known(connection: Connection, arrivals: list[_Arrival]) -> list[_Arrival]:
-    taken = history.taken(connection, [key for one in arrivals for key in (one.session_key, *one.turns)])
-    return [
-        replace(arrival, turns={key: turn for key, turn in arrival.turns.items() if key not in taken})
-        for arrival in arrivals
-        if arrival.session_key not in taken
-    ]
+def _admitted(
+    connection: Connection, context: Context, arrivals: list[_Arrival], project: str | Place | None
+) -> tuple[list[_Arrival], set[str]]:
+    """Leave out what is known or was forgotten. Return the rest, and the tombstones that are now due."""
+    horizon = tombstones.horizon(connection, context.caller.owner, project)
+    times = {one.session_key: {key: turn.time for key, turn in one.turns.items()} for one in arrivals}
+    sifted = tombstones.sift(connection, times, horizon)
+    admitted = []
+    for one in arrivals:
+        new = {key: turn for key, turn in one.turns.items() if key in sifted.new}
+        is_old = bool(horizon and one.source.time and one.source.time < horizon)
+        if not (is_old or one.session_key in sifted.untitled):
+            admitted.append(replace(one, turns=new))
+        elif new:
+            admitted.append(_Arrival(one.session_key, replace(one.source, title=None), new))
+    return admitted, sifted.due
 
 
 def _redacted(arrivals: list[_Arrival]) -> list[_Arrival]:

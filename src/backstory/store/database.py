@@ -1,11 +1,11 @@
 """An open store, and its transactions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, bindparam, inspect, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from backstory.model.errors import StoreError
@@ -102,3 +102,13 @@ def in_chunks(items: Sequence[T], size: int = 5000) -> Iterator[Sequence[T]]:
     """Databases limit how many values one statement takes."""
     for start in range(0, len(items), size):
         yield items[start : start + size]
+
+
+def among(
+    connection: Connection, query: Select[Any], column: ColumnElement[Any], values: Collection[Any]
+) -> set[Any]:
+    return {one for which in each_in(column, values) for one in connection.scalars(query.where(which))}
+
+
+def each_in(column: ColumnElement[Any], values: Collection[Any]) -> Iterator[ColumnElement[bool]]:
+    return (column.in_(chunk) for chunk in in_chunks(list(values)))

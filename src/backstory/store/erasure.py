@@ -1,62 +1,119 @@
-"""The only code that destroys anything."""
+"""The only code that destroys anything. What is to go is listed first, to be shown and counted."""
 
+from collections import defaultdict
+from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, delete, literal, select, update
+from sqlalchemy import Connection, delete, select
 
-from backstory.store import sqlite
-from backstory.store.database import next_revision
+from backstory.store import history
+from backstory.store.database import among, each_in
 from backstory.store.index import remove_passages
+from backstory.store.notes import SUPERSEDES, add_link
 from backstory.store.schema import (
-    Instant,
     event_subjects,
     events,
+    evidence,
     links,
     notes,
     passages,
+    projects,
     sessions,
-    tombstones,
     turns,
 )
+from backstory.store.tombstones import buried, bury, title_mark
 
 
-def erase_note(connection: Connection, key: str, now: datetime) -> int:
-    remove_passages(connection, passages.c.note_id.in_(select(notes.c.id).where(notes.c.key == key)))
+@dataclass(slots=True)
+class Doomed:
+    """Keys, and for projects row ids. `complete` adds what must go with them."""
+
+    notes: set[str] = field(default_factory=set)
+    turns: set[str] = field(default_factory=set)
+    sessions: set[str] = field(default_factory=set)
+    projects: set[int] = field(default_factory=set)
+    """These go if nothing is left in them."""
+    stones: dict[str, datetime] = field(default_factory=dict)
+    """Tombstones to leave besides those of the notes and turns. A session with one takes no more turns."""
+    untitled: set[str] = field(default_factory=set)
+    """Sessions whose title may quote what goes."""
+    derived: set[str] = field(default_factory=set)
+    """Those of the notes that go because all their evidence does."""
+    log_of: str | None = None
+    """The owner whose whole log of briefs goes, since a brief names its project whatever it quotes."""
+
+
+def complete(connection: Connection, doomed: Doomed) -> None:
+    of_sessions = select(turns.c.key).join_from(turns, sessions)
+    doomed.turns |= among(connection, of_sessions, sessions.c.key, doomed.sessions)
+    holding = select(sessions.c.key).join_from(turns, sessions).distinct()
+    doomed.untitled |= doomed.sessions | among(connection, holding, turns.c.key, doomed.turns)
+    for key in doomed.untitled - doomed.sessions:
+        if doomed.turns.issuperset(connection.scalars(of_sessions.where(sessions.c.key == key)).all()):
+            doomed.sessions.add(key)
+    gone = doomed.notes | doomed.turns | doomed.sessions | doomed.stones.keys()
+    while found := _resting_on(connection, gone) - doomed.notes:
+        doomed.derived |= found
+        doomed.notes |= found
+        gone |= found
+    for table, keys in ((notes, doomed.notes), (sessions, doomed.sessions)):
+        for which in each_in(table.c.project_id, doomed.projects):
+            members = connection.execute(select(table.c.key, table.c.project_id).where(which)).all()
+            doomed.projects -= {project for key, project in members if key not in keys}
+
+
+def _resting_on(connection: Connection, gone: set[str]) -> set[str]:
+    """Return the notes whose evidence is all in `gone`, or was forgotten before."""
+    citing = among(connection, select(evidence.c.note_id), evidence.c.reference, gone)
+    left: dict[str, set[str]] = defaultdict(set)
+    for which in each_in(notes.c.id, citing):
+        cited = select(notes.c.key, evidence.c.reference).join_from(evidence, notes).where(which)
+        for key, reference in connection.execute(cited):
+            left[key] |= {reference} - gone
+    earlier = buried(connection, set().union(*left.values()))
+    return {key for key, references in left.items() if references <= earlier.keys()}
+
+
+def erase(connection: Connection, doomed: Doomed, now: datetime) -> None:
+    """Erase what `complete` listed."""
+    keys = doomed.notes | doomed.turns
+    bury(connection, dict.fromkeys([*keys, *map(title_mark, doomed.untitled)], now) | doomed.stones)
+    _erase_events(connection, keys | doomed.sessions, doomed.untitled)
+    for key in sorted(doomed.notes):
+        _close_the_chain(connection, key)
+    for table, column, its in (
+        (notes, passages.c.note_id, doomed.notes),
+        (turns, passages.c.turn_id, doomed.turns),
+    ):
+        for which in each_in(table.c.key, its):
+            remove_passages(connection, column.in_(select(table.c.id).where(which)))
+            connection.execute(delete(table).where(which))
+    for which in each_in(sessions.c.key, doomed.sessions):
+        connection.execute(delete(sessions).where(which))
+    for key in doomed.untitled - doomed.sessions:
+        history.summarise_again(connection, key)
+    connection.execute(delete(projects).where(projects.c.id.in_(doomed.projects)))
+    if doomed.log_of:
+        connection.execute(delete(events).where(events.c.owner == doomed.log_of, events.c.kind == "injected"))
+
+
+def _close_the_chain(connection: Connection, key: str) -> None:
+    """What the note replaced stays retired, and leads to the note's own successor."""
+    standing = select(links).where(links.c.relation == SUPERSEDES, links.c.retracted.is_(None))
+    if successor := connection.execute(standing.where(links.c.target == key)).first():
+        for link in connection.execute(standing.join(notes).where(notes.c.key == key)).all():
+            add_link(connection, successor.note_id, SUPERSEDES, link.target, successor.recorded)
     connection.execute(delete(links).where(links.c.target == key))
-    _bury(connection, notes.c.key, notes.c.key == key, now)
-    return connection.execute(delete(notes).where(notes.c.key == key)).rowcount
+    connection.execute(delete(links).where(links.c.note_id.in_(select(notes.c.id).where(notes.c.key == key))))
 
 
-def erase_turn(connection: Connection, key: str, now: datetime) -> int:
-    session_id = connection.scalar(select(turns.c.session_id).where(turns.c.key == key))
-    count = _erase_turns(connection, turns.c.key == key, now)
-    # Its words may be the session's title.
-    left = {"turns": sessions.c.turns - count, "title": None, "opening": None}
-    changed = update(sessions).where(sessions.c.id == session_id)
-    connection.execute(changed.values({**left, "revision": next_revision(connection)}))
-    return count
-
-
-def erase_session(connection: Connection, key: str, now: datetime) -> int:
-    """Return how many turns went with it."""
-    id = connection.scalar(select(sessions.c.id).where(sessions.c.key == key))
-    count = _erase_turns(connection, turns.c.session_id == id, now)
-    _bury(connection, sessions.c.key, sessions.c.id == id, now)
-    connection.execute(delete(sessions).where(sessions.c.id == id))
-    return count
-
-
-def _erase_turns(connection: Connection, which: ColumnElement[bool], now: datetime) -> int:
-    remove_passages(connection, passages.c.turn_id.in_(select(turns.c.id).where(which)))
-    _bury(connection, turns.c.key, which, now)
-    return connection.execute(delete(turns).where(which)).rowcount
-
-
-def _bury(connection: Connection, key: ColumnElement[str], which: ColumnElement[bool], now: datetime) -> None:
-    """Leave a tombstone for each key, and erase the events that quote it."""
-    stones = select(key, literal(now, Instant)).where(which)
-    connection.execute(
-        sqlite.insert(tombstones).from_select(["key", "time"], stones).on_conflict_do_nothing()
-    )
-    quoting = select(event_subjects.c.event_id).where(event_subjects.c.key.in_(select(key).where(which)))
-    connection.execute(delete(events).where(events.c.id.in_(quoting)))
+def _erase_events(connection: Connection, keys: set[str], session_keys: set[str]) -> None:
+    """Briefs quote a session's title and digest, and the reasons for a suggestion quote its prompt."""
+    about = select(events.c.id).join_from(event_subjects, events)
+    shown = events.c.kind == "injected"
+    names = among(connection, select(sessions.c.source_id), sessions.c.key, session_keys)
+    ids = among(connection, about, event_subjects.c.key, keys)
+    ids |= among(connection, about.where(shown), event_subjects.c.key, session_keys)
+    ids |= among(connection, select(events.c.id).where(shown), events.c.session, names)
+    for which in each_in(events.c.id, ids):
+        connection.execute(delete(events).where(which))

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, insert, select
 from backstory.model.scopes import Caller
 from backstory.store.schema import event_subjects, events
 
-EventKind = Literal["injected", "pause", "mute", "outcome"]
+EventKind = Literal["injected", "pause", "mute", "outcome", "export"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,4 +51,7 @@ def list_events(
     )
     if session is not None:
         query = query.where(events.c.session == session)
-    return [Event(*row) for row in connection.execute(query.order_by(events.c.id.desc()).limit(limit))]
+    return [
+        Event(*row)
+        for row in connection.execute(query.order_by(events.c.time.desc(), events.c.id.desc()).limit(limit))
+    ]

@@ -1,6 +1,6 @@
 """Append to history, and read it back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import asdict
 from datetime import datetime
 from typing import Any
@@ -11,8 +11,8 @@ from backstory.model.errors import InputError
 from backstory.model.history import Form, SessionSource, Todo, Turn
 from backstory.model.results import Session, StoredTurn
 from backstory.model.scopes import Caller
-from backstory.store.database import in_chunks, next_revision
-from backstory.store.schema import projects, sessions, tombstones, turn_files, turns
+from backstory.store.database import among, next_revision
+from backstory.store.schema import projects, sessions, turn_files, turns
 from backstory.store.visibility import visible
 
 OPENING_LENGTH = 120
@@ -21,18 +21,13 @@ _SESSIONS = select(sessions, projects.c.name.label("project")).outerjoin_from(se
 _TURNS = select(
     turns, sessions.c.source_id.label("session"), sessions.c.client, projects.c.name.label("project")
 ).select_from(turns.join(sessions).outerjoin(projects))
+_ASKING = ("prompt", "plan", "delegation", "commit")
 _ORDER = (turns.c.time, turns.c.id)
 _REVERSE = (turns.c.time.desc(), turns.c.id.desc())
 
 
-def taken(connection: Connection, keys: Sequence[str]) -> set[str]:
-    """Return the keys that belong to a stored turn, or to anything that was forgotten."""
-    return {
-        key
-        for chunk in in_chunks(keys)
-        for table in (turns, tombstones)
-        for key in connection.scalars(select(table.c.key).where(table.c.key.in_(chunk)))
-    }
+def stored_turns(connection: Connection, keys: Collection[str]) -> set[str]:
+    return among(connection, select(turns.c.key), turns.c.key, keys)
 
 
 def open_session(
@@ -88,17 +83,36 @@ def append_turns(connection: Connection, session: Row[*tuple[Any, ...]], keyed: 
         [session.started, session.ended] * bool(session.turns)
     )
     main = [turn for turn in new if turn.thread is None]
-    asked = next((turn.text for turn in main if turn.form in ("prompt", "plan", "delegation", "commit")), "")
+    asked = next((turn.text for turn in main if turn.form in _ASKING), "")
     summary = {
         "started": min(times),
         "ended": max(times),
         "turns": session.turns + len(new),
-        "opening": session.opening or " ".join(asked[: OPENING_LENGTH * 4].split())[:OPENING_LENGTH] or None,
+        "opening": session.opening or _opening(asked),
         "branch": next((turn.branch for turn in reversed(main) if turn.branch), session.branch),
         "model": next((turn.model for turn in reversed(main) if turn.model), session.model),
     }
     _change_session(connection, session.id, summary)
     return ids
+
+
+def _opening(asked: str) -> str | None:
+    return " ".join(asked[: OPENING_LENGTH * 4].split())[:OPENING_LENGTH] or None
+
+
+def summarise_again(connection: Connection, key: str) -> None:
+    """Describe a session by the turns that it has left, without the title that its client gave it."""
+    id = connection.execute(select(sessions.c.id).where(sessions.c.key == key)).scalar_one()
+    its = turns.c.session_id == id
+    main = select(turns.c.text).where(its, turns.c.thread.is_(None)).limit(1)
+    asked = connection.scalar(main.where(turns.c.form.in_(_ASKING)).order_by(*_ORDER))
+    summary: dict[str, Any] = {"title": None, "opening": _opening(asked or "")}
+    for column in (turns.c.branch, turns.c.model):
+        latest = main.with_only_columns(column).where(column.is_not(None)).order_by(*_REVERSE)
+        summary[column.name] = connection.scalar(latest)
+    span = select(func.count(), func.min(turns.c.time), func.max(turns.c.time)).where(its)
+    summary["turns"], summary["started"], summary["ended"] = connection.execute(span).one()
+    _change_session(connection, id, summary)
 
 
 def file_name(path: str) -> str:

@@ -83,8 +83,10 @@ def _ids(listed: str | None) -> NDArray[np.int64]:
 
 
 def scrub(connection: Connection) -> bool:
-    """Clear deleted text from the word index and the journal. False if a reader kept the journal."""
+    """Clear deleted text from the word index, the pages and the journal. False if a reader kept the last."""
     connection.exec_driver_sql("INSERT INTO words (words) VALUES ('optimize')")
+    # `secure_delete` misses the copies that a page keeps of rows which have moved to another page.
+    connection.exec_driver_sql("VACUUM")
     return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
 
 

@@ -12,3 +12,10 @@ def visible(table: Table, caller: Caller) -> ColumnElement[bool]:
         and_(table.c.audience == "owner", table.c.owner == caller.owner),
         and_(table.c.audience == "agent", func.coalesce(table.c.agent, "") == (caller.agent or "")),
     )
+
+
+def within_reach(table: Table, caller: Caller) -> ColumnElement[bool]:
+    """For an export or a wholesale erasure, in which a caller with no role stands for all of their roles."""
+    return (
+        visible(table, caller) if caller.agent else visible(table, caller) | (table.c.owner == caller.owner)
+    )

@@ -1,0 +1,127 @@
+"""The keys, without text, of what was forgotten.
+
+Besides an item's own key there are *marks*: that a session's title is gone, and that all which a project or
+an owner did before the tombstone's time is gone, whether it had been read or not.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, select
+
+from backstory.model.ids import derived_id
+from backstory.model.projects import Place
+from backstory.store import history, projects, sqlite
+from backstory.store.database import in_chunks
+from backstory.store.schema import aliases, tombstones
+
+MARK = "m-"
+_STRENGTH = {"folder": 1, "remote": 2, "root_commit": 2}
+
+Aliases = Sequence[tuple[str, str]]
+
+
+def bury(connection: Connection, stones: Mapping[str, datetime]) -> None:
+    """Of two times for one key, the later stands."""
+    new = sqlite.insert(tombstones)
+    later = new.on_conflict_do_update(
+        ["key"], set_={"time": new.excluded.time}, where=tombstones.c.time < new.excluded.time
+    )
+    if stones:
+        connection.execute(later, [{"key": key, "time": time} for key, time in stones.items()])
+
+
+def buried(connection: Connection, keys: Iterable[str]) -> dict[str, datetime]:
+    return {
+        key: time
+        for chunk in in_chunks(list(keys))
+        for key, time in connection.execute(select(tombstones).where(tombstones.c.key.in_(chunk)))
+    }
+
+
+def title_mark(session_key: str) -> str:
+    return derived_id(MARK, "title", session_key)
+
+
+def everything_mark(owner: str) -> str:
+    return derived_id(MARK, "everything", owner)
+
+
+def marks_left(owner: str, name: str, known: Aliases) -> list[str]:
+    """What stands for a forgotten project.
+
+    Two projects are one if they share an alias that is the surest which either has: a name says nothing of
+    two folders, and a folder nothing of two remotes.
+    """
+    surest, weaker = _by_strength(name, known)
+    marks = [("any", *alias) for alias in surest + weaker] + [("surest", *alias) for alias in surest]
+    marks += [("around", *alias) for alias in weaker if alias[0] == "folder"]
+    return [derived_id(MARK, owner, *mark) for mark in marks]
+
+
+def marks_sought(owner: str, name: str, known: Aliases) -> list[str]:
+    """The marks that this project would have left."""
+    surest, weaker = _by_strength(name, known)
+    marks = [("any", *alias) for alias in surest] + [("surest", *alias) for alias in weaker]
+    for kind, value in surest:
+        if kind == "folder":
+            marks += [("around", kind, parent) for parent in projects._parents(value)]
+    return [derived_id(MARK, owner, *mark) for mark in marks]
+
+
+def _by_strength(name: str, known: Aliases) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+    known = [("name", name), *known]
+    top = max(_STRENGTH.get(kind, 0) for kind, _ in known)
+    surest = [alias for alias in known if _STRENGTH.get(alias[0], 0) == top]
+    return surest, [alias for alias in known if alias not in surest]
+
+
+def stored_aliases(connection: Connection, project_id: int) -> Aliases:
+    query = select(aliases.c.kind, aliases.c.value).where(aliases.c.project_id == project_id)
+    return sorted((kind, value) for kind, value in connection.execute(query))
+
+
+def horizon(connection: Connection, owner: str, wanted: str | Place | None) -> datetime | None:
+    """Return the time before which nothing is captured for a project."""
+    marks = [everything_mark(owner)]
+    if found := projects.find_project(connection, wanted):
+        marks += marks_sought(owner, found.name, stored_aliases(connection, found.id))
+    elif isinstance(wanted, str):
+        for kind in ("name", "remote", "folder"):
+            marks += marks_sought(owner, wanted, [(kind, wanted)])
+    if isinstance(wanted, Place):
+        marks += marks_sought(owner, wanted.name, projects._aliases_of(wanted))
+    return max(buried(connection, marks).values(), default=None)
+
+
+@dataclass(frozen=True, slots=True)
+class Sifted:
+    new: set[str]
+    """Turns that are neither stored nor forgotten."""
+    untitled: set[str]
+    """Sessions that held something forgotten. A client makes its titles from what was said."""
+    due: set[str]
+    """Tombstones to leave, since a resumed session may copy a turn that was refused."""
+
+
+def sift(
+    connection: Connection, arriving: Mapping[str, Mapping[str, datetime | None]], horizon: datetime | None
+) -> Sifted:
+    """`arriving` gives the time of each turn, by its session's key and its own."""
+    keys = [key for its in arriving.values() for key in its]
+    stored = history.stored_turns(connection, keys)
+    gone = buried(connection, [*arriving, *map(title_mark, arriving), *keys]).keys()
+    sifted = Sifted(set(), set(), set())
+    for session, its in arriving.items():
+        refused = {
+            key
+            for key, time in its.items()
+            if key not in stored and (key in gone or session in gone or (horizon and time and time < horizon))
+        }
+        if refused or session in gone or title_mark(session) in gone:
+            sifted.untitled.add(session)
+            sifted.due.update(key for key in (*refused, title_mark(session)) if key not in gone)
+        sifted.new.update(its.keys() - stored - refused)
+    sifted.new.difference_update(sifted.due)
+    return sifted
