@@ -1,14 +1,14 @@
 """The Python API: a line for each operation."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 from backstory.home import data_folder
 from backstory.model.errors import InputError
-from backstory.model.notes import Layer, Note, NoteKind
+from backstory.model.notes import Author, Evidence, Layer, Note, NoteKind
 from backstory.model.origins import Why
 from backstory.model.results import Brief, Detail, Forgotten, Hit, Recorded, Session
 from backstory.model.scopes import Caller
@@ -45,11 +45,95 @@ class Memory:
         project: str | None = None,
         layer: Layer | None = None,
         supersedes: str | None = None,
+        subject: str | None = None,
+        reasons: Sequence[str] = (),
+        rejected: Sequence[str] = (),
+        valid_from: datetime | str | None = None,
+        expires: datetime | str | None = None,
+        evidence: Sequence[Evidence] = (),
+        path: str | None = None,
+        author: Author = "person",
     ) -> Note:
-        """Save a note: the project's if one is named, else shared. It replaces what it supersedes."""
+        """Save a note: the project's if one is named, else shared.
+
+        It replaces what it `supersedes`, and the note of its scope with the same `subject`.
+        Give `author="agent"` for a language model's words, so that its rules wait for review.
+        """
         return self._call(
-            "remember", Note, text=text, kind=kind, project=project, layer=layer, supersedes=supersedes
+            "remember",
+            Note,
+            text=text,
+            kind=kind,
+            project=project,
+            layer=layer,
+            supersedes=supersedes,
+            subject=subject,
+            reasons=reasons,
+            rejected=rejected,
+            valid_from=valid_from,
+            expires=expires,
+            evidence=evidence,
+            path=path,
+            author=author,
         )
+
+    def edit(
+        self,
+        id: str,
+        text: str | None = None,
+        *,
+        version: int | None = None,
+        kind: NoteKind | None = None,
+        path: str | None = None,
+        subject: str | None = None,
+        reasons: Sequence[str] | None = None,
+        rejected: Sequence[str] | None = None,
+        expires: datetime | str | None = None,
+        author: Author = "person",
+    ) -> Note:
+        """Correct a note. None keeps a field; "", [] and "never" clear it. `version` is the one read."""
+        return self._call(
+            "edit",
+            Note,
+            id=id,
+            text=text,
+            version=version,
+            kind=kind,
+            path=path,
+            subject=subject,
+            reasons=reasons,
+            rejected=rejected,
+            expires=expires,
+            author=author,
+        )
+
+    def history(self, id: str) -> list[Note]:
+        """List a note's versions, the oldest first."""
+        return self._call("history", list[Note], id=id)
+
+    def diff(self, id: str, old: int | None = None, new: int | None = None) -> str:
+        """Return a unified diff of two versions, by default of the last two."""
+        return self._call("diff", str, id=id, old=old, new=new)
+
+    def archive(self, id: str, *, version: int | None = None, author: Author = "person") -> Note:
+        """Retire a note that has no successor. `version` is the one read."""
+        return self._call("archive", Note, id=id, version=version, author=author)
+
+    def supersede(self, id: str, by: str, *, author: Author = "person") -> Note:
+        """Retire a note in favour of one that is there."""
+        return self._call("supersede", Note, id=id, by=by, author=author)
+
+    def restore(self, id: str, *, version: int | None = None, author: Author = "person") -> Note:
+        """Make a note current again, and with `version` bring back what that version said."""
+        return self._call("restore", Note, id=id, version=version, author=author)
+
+    def approve(self, id: str, *, version: int | None = None) -> Note:
+        """Give the person's word for a pending note. `version` is the one that they read."""
+        return self._call("approve", Note, id=id, version=version)
+
+    def reject(self, id: str) -> Note:
+        """Archive a pending note."""
+        return self._call("reject", Note, id=id)
 
     def search(
         self,
@@ -83,6 +167,10 @@ class Memory:
             explain=explain,
         )
 
+    def suggest(self, prompt: str, *, project: str | None = None, now: datetime | str | None = None) -> str:
+        """Return what the prompt hook would add to a prompt; "" for silence."""
+        return self._call("suggest", Brief, prompt=prompt, project=project, now=now).text
+
     def brief(self, project: str | None = None, *, tokens: int | None = None) -> str:
         """Return what a new session in the project would be told; "" if there is nothing to say."""
         return self._call("brief", Brief, project=project, tokens=tokens).text
@@ -97,10 +185,26 @@ class Memory:
         kind: NoteKind | None = None,
         project: str | None = None,
         retired: bool = False,
+        pending: bool = False,
         limit: int | None = None,
+        as_of: datetime | str | None = None,
+        known_at: datetime | str | None = None,
     ) -> list[Note]:
-        """List notes, the newest first. `retired` adds the superseded and the archived."""
-        return self._call("notes", list[Note], kind=kind, project=project, retired=retired, limit=limit)
+        """List notes, the newest first. `retired` adds what no longer holds; `pending` keeps what waits.
+
+        `as_of` lists what was true then, and `known_at` answers as the store would have then.
+        """
+        return self._call(
+            "notes",
+            list[Note],
+            kind=kind,
+            project=project,
+            retired=retired,
+            pending=pending,
+            limit=limit,
+            as_of=as_of,
+            known_at=known_at,
+        )
 
     def sessions(
         self, *, project: str | None = None, client: str | None = None, limit: int | None = None

@@ -46,7 +46,7 @@ def show(id: str, offset: int, limit: int | None, caller: Caller, as_json: bool)
     if as_json:
         print_json(detail)
     elif detail.note:
-        _draw_note(detail.note)
+        draw_note(detail.note)
     elif detail.session:
         _draw_session(detail.session, detail.digest)
         for turn in detail.turns:
@@ -61,8 +61,8 @@ def show(id: str, offset: int, limit: int | None, caller: Caller, as_json: bool)
             _draw_turn(turn, chosen=turn.id == detail.id, whole=turn.id == detail.id)
 
 
-def _draw_note(note: Note) -> None:
-    author = "you" if note.author == "person" else "an agent"
+def draw_note(note: Note) -> None:
+    author, task = "you" if note.author == "person" else "an agent", note.task
     say((note.id, ID), "  ", dotted((note.kind, "bold magenta"), (audience(note), PROJECT)))
     say()
     say(note.text, indent=2)
@@ -72,6 +72,18 @@ def _draw_note(note: Note) -> None:
             ("Status", (note.status, "green" if note.status == "current" else "red")),
             ("Superseded by", note.superseded_by and (note.superseded_by, ID)),
             ("Supersedes", (", ".join(note.supersedes), ID) if note.supersedes else None),
+            ("Would supersede", note.would_supersede and (note.would_supersede, ID)),
+            ("Subject", note.subject),
+            ("Because", "\n".join(note.reasons)),
+            ("Rejected", "\n".join(note.rejected)),
+            ("Task", dotted(task.state, task.holder and f"held by {task.holder}") if task else None),
+            ("Next step", task.next_step if task else None),
+            ("Blocked by", "\n".join(task.blockers) if task else None),
+            ("True from", moment(note.valid_from) if note.valid_from != note.time else None),
+            ("True until", moment(note.valid_to) if note.valid_to else None),
+            ("Expires", moment(note.expires) if note.expires else None),
+            ("Standing", f"{note.standing:+.1f}" if note.standing else None),
+            ("Evidence", "\n".join(f"{one.kind} {one.reference}" for one in note.evidence)),
             ("Path", note.path),
             (
                 "Saved",

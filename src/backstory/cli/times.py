@@ -26,6 +26,7 @@ _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 _CLOCK = re.compile(r"\d:\d|\dt\d|\d ?[ap]m\b|^\d{9,}")
 _ZONE = re.compile(r"(?:\dz|\bz|utc|gmt|[t:].*\d ?[+-]\d\d(?::?\d\d)?)$|^\d{9,}")
 _EXAMPLES = "Write it like 2024-02-01, 2024-02-01T09:30, yesterday, monday, 3d or 2 weeks ago."
+_EXAMPLES_AHEAD = "Write it like 2030-02-01, tomorrow, friday, 3d or in 2 weeks."
 
 
 def typed_time(text: str, now: datetime, *, end_of_day: bool = False) -> datetime:
@@ -48,6 +49,18 @@ def typed_time(text: str, now: datetime, *, end_of_day: bool = False) -> datetim
     return time.replace(tzinfo=None).astimezone()
 
 
+def typed_deadline(text: str, now: datetime) -> datetime:
+    """Read a time that lies ahead, so that `3d` and `friday` count forwards. A whole day means its end."""
+    words = " ".join(text.lower().split()).removeprefix("in ")
+    if words == "tomorrow":
+        return typed_time("today", now + _UNITS["day"], end_of_day=True)
+    time = typed_time(words if _AGO.fullmatch(words) else text, now, end_of_day=True)
+    if words in _WEEKDAYS and time < now:
+        return time + _UNITS["week"]
+    is_span = (span := _AGO.fullmatch(words)) and span[2] in _UNITS and not re.search("^last | ago$", words)
+    return now + (now - time) if is_span else time
+
+
 def _days_back(words: str, today: datetime) -> int | None:
     if (weekday := words.removeprefix("last ")) in _WEEKDAYS:
         back = (today.weekday() - _WEEKDAYS.index(weekday)) % 7
@@ -58,16 +71,18 @@ def _days_back(words: str, today: datetime) -> int | None:
 class Time(click.ParamType):  # type: ignore[type-arg]  # generic only in later versions of click
     name = "time"
 
-    def __init__(self, *, end_of_day: bool = False) -> None:
-        self._end_of_day = end_of_day
+    def __init__(self, *, end_of_day: bool = False, ahead: bool = False) -> None:
+        self._end_of_day, self._ahead = end_of_day, ahead
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
         pretended = ctx and ctx.params.get("now")
         now = pretended if isinstance(pretended, datetime) else datetime.now(UTC)
         try:
+            if self._ahead:
+                return typed_deadline(value, now)
             return typed_time(value, now, end_of_day=self._end_of_day)
         except InputError as error:
             cause = str(error).replace("`time`", repr(value)).partition(" Write it")[0]
         except (ValueError, OverflowError, OSError):
             cause = f"{value!r} is too far from today."
-        raise click.BadParameter(f"{cause} {_EXAMPLES}", ctx, param)
+        raise click.BadParameter(f"{cause} {_EXAMPLES_AHEAD if self._ahead else _EXAMPLES}", ctx, param)

@@ -7,7 +7,7 @@ _ENDS = ".!。！"
 _NOT_OWN_WORDS = re.compile(r"```|~~~|[:：]\s|：|^\s*(?:[>#<$]|[-*+•] |\d+[.)] )", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?:[.!?]\s|[。！？])\s*")
 _ABBREVIATION = re.compile(r"(?:\b\w|\.|\b(?:vs|etc|eg|ie|cf|incl|esp|approx))\.\s+$")
-_PAIRS = ("()", "“”", "«»", "「」")
+_PAIRS = {"(": ")", "“": "”", "«": "»", "「": "」"}
 
 
 def is_quoted(text: str, prompt: str) -> bool:
@@ -22,12 +22,20 @@ def is_quoted(text: str, prompt: str) -> bool:
     return False
 
 
+def overlap(one: str, other: str) -> bool:
+    """Whether two texts have a sentence in common."""
+    first, second = (
+        {part.strip(_ENDS) for part in _SENTENCE_END.split(_plain(text))} for text in (one, other)
+    )
+    return bool((first & second) - {""})
+
+
 def _plain(text: str) -> str:
     return " ".join(text.replace("’", "'").lower().split())
 
 
 def _opens(before: str) -> bool:
-    inside = any(before.count(left) > before.count(right) for left, right in _PAIRS)
+    inside = any(before.count(left) > before.count(right) for left, right in _PAIRS.items())
     inside = inside or bool(before.count('"') % 2 or before.count("`") % 2)
     return not inside and not _ABBREVIATION.search(before[-12:])
 

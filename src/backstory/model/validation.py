@@ -38,4 +38,4 @@ Count = Annotated[int, Field(ge=0), AfterValidator(lambda count: min(count, 2**3
 def complaint(error: ValidationError) -> str:
     """Name the wrong fields without repeating their values, which may be secret."""
     faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:3]]
-    return "; ".join(faults)
+    return "; ".join(fault.removeprefix(": Value error, ") for fault in faults)

@@ -9,13 +9,14 @@ from sqlalchemy import Connection, select
 from backstory.model.errors import InputError
 from backstory.model.history import USER
 from backstory.model.notes import CORE_KINDS, Evidence
-from backstory.model.quoting import is_quoted
+from backstory.model.quoting import is_quoted, overlap
 from backstory.model.scopes import Caller
 from backstory.operations.context import Context
 from backstory.operations.placing import Scope
 from backstory.recall.briefs.tokens import estimate_tokens
 from backstory.store.notes import holds
-from backstory.store.schema import notes, sessions, turns
+from backstory.store.schema import note_versions, notes, sessions, turns
+from backstory.store.visibility import visible
 
 CORE_SHARE = 0.5
 _LABEL_TOKENS = 20
@@ -60,7 +61,7 @@ def require_room(
 
 
 def said_by_person(connection: Connection, caller: Caller, scope: Scope, text: str) -> Evidence | None:
-    """Find a prompt with these very sentences. An agent writes a subagent's prompts, a script a headless run's."""
+    """Find a prompt with these very sentences. A subagent's or a headless run's is not the person's."""
     longest = sorted(text.rstrip(".!。！").split(), key=len)[-3:]
     prompts = (
         select(turns.c.key, turns.c.text)
@@ -71,5 +72,11 @@ def said_by_person(connection: Connection, caller: Caller, scope: Scope, text: s
         .where(*(turns.c.text.icontains(word, autoescape=True) for word in longest))
         .where(*([sessions.c.project_id == scope.project.id] if scope.project else []))
     )
+    # Words that the person has since retired, changed or turned down must be said anew.
+    settled = select(note_versions.c.text, notes.c.recorded).join_from(note_versions, notes)
+    settled = settled.where(note_versions.c.kind.in_(CORE_KINDS), notes.c.version > 1, visible(notes, caller))
+    times = [time for was, time in connection.execute(settled) if overlap(text, was)]
+    if times:
+        prompts = prompts.where(turns.c.time > max(times))
     found = connection.execute(prompts.order_by(turns.c.id.desc()).limit(_PROMPTS_READ)).all()
     return next((Evidence("turn", key) for key, prompt in found if is_quoted(text, prompt)), None)

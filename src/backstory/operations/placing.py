@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection
 
 from backstory.model.errors import ConflictError, InputError
 from backstory.model.note_paths import checked_path, layer_of
@@ -12,8 +12,9 @@ from backstory.model.projects import Place
 from backstory.model.redaction import redact
 from backstory.model.scopes import Caller
 from backstory.store.notes import keys_at
+from backstory.store.project_names import by_folder
 from backstory.store.projects import Project, ensure_project, find_project
-from backstory.store.schema import notes, projects
+from backstory.store.schema import notes
 from backstory.store.visibility import visible
 
 
@@ -66,16 +67,14 @@ def placed_at(
             f"{top}/{name}/ is one role's own. Nothing was saved. Act as it with --agent {name}."
         )
     project = _project_in(connection, name, likely) if layer == "project" else None
-    return Scope(layer, project), f"{top}/{slug(name)}/{rest}"
+    return Scope(layer, project), f"{top}/{slug(project.name if project else name)}/{rest}"
 
 
 def _project_in(connection: Connection, folder: str, likely: str | Place | None) -> Project:
-    """Several names may share a folder."""
-    if likely and slug(likely if isinstance(likely, str) else likely.name) == slug(folder):
-        return ensure_project(connection, likely)
-    every = [Project(*row) for row in connection.execute(select(projects).order_by(projects.c.id))]
-    alike = (project for project in every if slug(project.name) == slug(folder))
-    return next(alike, None) or ensure_project(connection, folder)
+    if known := by_folder(connection).get(slug(folder)):
+        return known
+    fits = likely and slug(likely if isinstance(likely, str) else likely.name) == slug(folder)
+    return ensure_project(connection, likely if likely and fits else folder)
 
 
 def require_free(connection: Connection, caller: Caller, path: str, but: str | None = None) -> None:

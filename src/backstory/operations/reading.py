@@ -9,7 +9,7 @@ from backstory.model.projects import Place
 from backstory.model.results import Detail, Session
 from backstory.model.validation import Count, Name, Time
 from backstory.operations.context import Context, operation
-from backstory.recall.briefs.digest import digest_of
+from backstory.operations.wrapping import wrapped_digest
 from backstory.store import history, schema
 from backstory.store.notes import find_note, holds, list_notes, true_at
 from backstory.store.projects import require_project
@@ -32,7 +32,8 @@ def show(context: Context, *, id: Name, offset: Count = 0, limit: Count | None =
         if session := history.find_session(connection, caller, id, by_start=True):
             turns = history.session_turns(connection, session.key, offset=offset, limit=limit)
             more = offset + len(turns) if offset + len(turns) < session.turns else None
-            digest = digest_of(session, sample_turns(connection, session, DIGEST_SAMPLE))
+            sample = sample_turns(connection, session, DIGEST_SAMPLE)
+            digest = wrapped_digest(connection, caller, session, sample, context.clock())
             return Detail(
                 session.id, "session", session=session, digest=digest, turns=tuple(turns), more=more
             )
@@ -51,7 +52,7 @@ def notes(
     as_of: Time | None = None,
     known_at: Time | None = None,
 ) -> list[Note]:
-    """List notes, the newest first. `retired` adds those that no longer hold; `pending` lists only what waits.
+    """List notes, the newest first. `retired` adds what no longer holds; `pending` keeps what waits.
 
     `as_of` lists what was true then, and `known_at` answers as the store would have then.
     """

@@ -88,6 +88,7 @@ def save_note(
     evidence: Sequence[Evidence] = (),
     task: Task | None = None,
     path: str | None = None,
+    id: str | None = None,
 ) -> Note:
     """`remember`, as one step of a transaction. If it refuses, it has written no note."""
     connection, caller, now = write.connection, write.caller, write.now
@@ -97,7 +98,7 @@ def save_note(
         raise InputError("A note cannot hold from a day in the future. Nothing was saved. Save it then.")
     old = write.note(supersedes) if supersedes else None
     draft = Note(
-        *(new_note_id(), kind, text, "", "current", None, caller.agent, write.author, 1, now),
+        *(id or new_note_id(), kind, text, "", "current", None, caller.agent, write.author, 1, now),
         valid_from=min(valid_from or now, now),
         valid_to=None,
         subject=subject or (old.subject if old else None),
@@ -194,11 +195,11 @@ def _merge(write: Writing, twin: Note, draft: Note, scope: Scope, old: Note | No
         task=twin.task if draft.task == Task() else draft.task,
     )
     if twin.status == "pending" and write.author == "person":
-        old = old or (require_replaceable(write.note(twin.would_supersede)) if twin.would_supersede else None)
-        put_in_force(write, twin, merged, scope, old)
-    elif twin.status != "current":
+        old = old or write.proposed_for(twin)
+        put_in_force(write, twin, merged, scope, old and require_replaceable(old))
+    elif twin.status == "pending":
         write.revise(twin, merged)
-    elif merged != twin or old:
+    elif twin.status == "current" and (merged != twin or old):
         if write.needs_approval(twin, *write.neighbours(merged, scope, old)[0]):
             return _propose(write, replace(merged, id=draft.id, evidence=draft.evidence), scope, old or twin)
         put_in_force(write, twin, merged, scope, old)

@@ -7,7 +7,6 @@ from backstory.operations.context import Context, operation
 from backstory.operations.placing import scope_of
 from backstory.operations.versions import archive_note, put_in_force
 from backstory.operations.writing import Writing, require_replaceable, writing
-from backstory.store.notes import find_note
 
 
 @operation
@@ -15,9 +14,8 @@ def approve(context: Context, *, id: Name, version: Count | None = None) -> Note
     """Put a pending note in force. Only now does it retire what it replaces. `version` is the one read."""
     with writing(context, "person") as write:
         note = _waiting(write, id, version)
-        old = find_note(write.connection, write.caller, note.would_supersede or "")
-        old = require_replaceable(old) if old and old.status != "archived" else None
-        put_in_force(write, note, note, scope_of(write.connection, note), old)
+        old = write.proposed_for(note)
+        put_in_force(write, note, note, scope_of(write.connection, note), old and require_replaceable(old))
         return write.note(note.id)
 
 
@@ -26,6 +24,15 @@ def reject(context: Context, *, id: Name, version: Count | None = None) -> Note:
     """Archive a pending note."""
     with writing(context, "person") as write:
         return archive_note(write, _waiting(write, id, version))
+
+
+@operation
+def displaced(context: Context, *, id: Name) -> list[Note]:
+    """List what approving a note would retire, by name or by its subject."""
+    with context.store.read() as connection:
+        read = Writing(context, connection, "person")
+        note = read.note(id)
+        return read.neighbours(note, scope_of(connection, note), read.proposed_for(note))[0]
 
 
 def _waiting(write: Writing, id: str, version: int | None) -> Note:

@@ -1,12 +1,13 @@
 """Change, retire and bring back notes. Every change is a version, and none destroys anything."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
+from difflib import unified_diff
 from typing import Any, Literal
 
 from backstory.model.errors import ConflictError, InputError, NotFoundError
-from backstory.model.notes import AUDIENCES, Author, Note, NoteKind, Task
+from backstory.model.notes import AUDIENCES, Author, Note, NoteKind, Task, grounds
 from backstory.model.validation import Count, Line, Lines, Name, NoteText, Time
 from backstory.operations.context import Context, operation
 from backstory.operations.placing import Scope, placed_at, require_free, scope_of
@@ -32,7 +33,7 @@ def edit(
     expires: Literal["never"] | Time | None = None,
     task: Task | None = None,
 ) -> Note:
-    """Correct a note. None leaves a field as it is; "", [] and "never" clear it. `version` is the one read."""
+    """Correct a note. None keeps a field; "", [] and "never" clear it. `version` is the one read."""
     with writing(context, author) as write:
         return edit_note(
             write,
@@ -63,10 +64,12 @@ def restore(context: Context, *, id: Name, version: Count | None = None, author:
 
 
 @operation
-def supersede(context: Context, *, id: Name, by: Name, author: Author = "person") -> Note:
+def supersede(
+    context: Context, *, id: Name, by: Name, version: Count | None = None, author: Author = "person"
+) -> Note:
     """Retire a note in favour of one that is there. Return the retired one."""
     with writing(context, author) as write:
-        return supersede_note(write, write.note(id), write.note(by))
+        return supersede_note(write, write.note(id, version), write.note(by))
 
 
 @operation
@@ -74,6 +77,30 @@ def history(context: Context, *, id: Name) -> list[Note]:
     """List a note's versions, the oldest first."""
     with context.store.read() as connection:
         return list_versions(connection, require_note(connection, context.caller, id).id)
+
+
+@operation
+def diff(context: Context, *, id: Name, old: Count | None = None, new: Count | None = None) -> str:
+    """Return a unified diff of two versions, by default of the last two; "" if they say the same."""
+    versions = history(context, id=id)
+    after = versions[-1] if new is None else _numbered(versions, new)
+    before = _numbered(versions, max(after.version - 1, 1) if old is None else old)
+    names = (f"version {before.version}", f"version {after.version}")
+    return "\n".join(unified_diff(_lines(before), _lines(after), *names, lineterm=""))
+
+
+def _numbered(versions: list[Note], number: int) -> Note:
+    if found := next((one for one in versions if one.version == number), None):
+        return found
+    raise NotFoundError(f"{versions[-1].id} has no version {number}. Its last is {versions[-1].version}.")
+
+
+def _lines(note: Note) -> list[str]:
+    named = ("kind", "path", "status", "subject", "valid_from", "valid_to", "expires", "superseded_by")
+    fields = {name: getattr(note, name) for name in named} | (asdict(note.task) if note.task else {})
+    fields["blockers"] = "; ".join(fields.get("blockers", ()))
+    head = [f"{name}: {value}" for name, value in fields.items() if value]
+    return [*head, "", *(note.text + grounds(note)).splitlines()]
 
 
 def edit_note(
@@ -94,10 +121,13 @@ def edit_note(
     given: dict[str, Any] = {"text": text, "kind": kind, "subject": subject, "task": task}
     given |= {"reasons": reasons, "rejected": rejected, "expires": expires}
     changes = {name: value for name, value in given.items() if value is not None}
-    new = cleaned(replace(note, **changes | ({"expires": None} if expires == "never" else {})))
+    if expires == "never":
+        changes["expires"] = None
+    new = cleaned(replace(note, **changes))
     if (new.text, new.reasons, new.rejected) != (note.text, note.reasons, note.rejected):
         new = replace(new, author=write.author)
-    scope, moved = scope_of(write.connection, note), {}
+    scope = scope_of(write.connection, note)
+    moved: dict[str, Any] = {}
     if path and path != note.path:
         scope, path, moved = _move(write, note, scope, path)
         new = replace(new, path=path)
@@ -147,10 +177,8 @@ def restore_note(write: Writing, note: Note, version: int | None = None) -> Note
     """What superseded the note stays as it is: undoing one retirement must not make another."""
     new = note
     if version is not None:
-        versions = {one.version: one for one in list_versions(write.connection, note.id)}
-        if version not in versions:
-            raise NotFoundError(f"{note.id} has versions 1 to {note.version} only. Nothing was changed.")
-        new = replace(note, **{name: getattr(versions[version], name) for name in _CONTENT})
+        earlier = _numbered(list_versions(write.connection, note.id), version)
+        new = replace(note, **{name: getattr(earlier, name) for name in _CONTENT})
     if note.status == "pending" and version is None:
         raise InputError(f"{note.id} is not retired: it waits. Run `backstory review --approve {note.id}`.")
     if note.status != "pending":
@@ -181,7 +209,7 @@ def supersede_note(write: Writing, note: Note, by: Note) -> Note:
             "Nothing was changed. Archive the one that no longer holds."
         )
     write.require_authority(note, by)
-    write.link(by, [note])
+    write.link(_taking_over(write, by, note), [note])
     return write.note(note.id)
 
 
@@ -191,4 +219,11 @@ def put_in_force(write: Writing, note: Note, new: Note, scope: Scope, old: Note 
     replaced, successor = write.neighbours(new, scope, old)
     write.require_room(new := ended_by(new, successor), scope, replaced)
     write.revise(note, new)
-    write.link(new, replaced, successor)
+    write.link(new, [one for one in replaced if one != old], successor)
+    if old:
+        write.link(_taking_over(write, new, old), [old])
+
+
+def _taking_over(write: Writing, new: Note, old: Note) -> Note:
+    """Where the successor is the older of the two, both held side by side until now."""
+    return new if new.valid_from >= old.valid_from else replace(new, valid_from=write.now)

@@ -81,6 +81,11 @@ class Writing:
         later = [one for one in later if one.id not in replaced and note.id not in self.chain_from(one)]
         return [*replaced.values()], min(later, key=lambda one: one.valid_from, default=None)
 
+    def proposed_for(self, note: Note) -> Note | None:
+        """What a pending note would supersede, unless that has been archived or forgotten since."""
+        old = stored.find_note(self.connection, self.caller, note.would_supersede or "")
+        return old if old and old.status != "archived" else None
+
     def chain_from(self, note: Note) -> list[str]:
         """Its id, and those of its successors."""
         chain = [note.id]
@@ -152,11 +157,11 @@ def cleaned(note: Note) -> Note:
         note,
         text=text,
         subject=subject or None,
-        reasons=_clean_all(note.reasons),
-        rejected=_clean_all(note.rejected),
+        reasons=clean_all(note.reasons),
+        rejected=clean_all(note.rejected),
         task=task
         and Task(
-            task.state, _clean(task.next_step) or None, _clean_all(task.blockers), _clean(task.holder) or None
+            task.state, _clean(task.next_step) or None, clean_all(task.blockers), _clean(task.holder) or None
         ),
     )
 
@@ -165,5 +170,5 @@ def _clean(text: str | None) -> str:
     return redact(without_injections(text)).strip() if text else ""
 
 
-def _clean_all(texts: Iterable[str]) -> tuple[str, ...]:
+def clean_all(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(_clean, texts))))
