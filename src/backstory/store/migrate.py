@@ -1,5 +1,6 @@
 """Bring a store to the current schema, in one transaction and after a backup."""
 
+import secrets
 import threading
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from sqlalchemy import Connection
 
 from backstory.model.errors import StoreError
 from backstory.store import sqlite
-from backstory.store.database import stored_revision
+from backstory.store.database import IDENTITY, set_counter, stored_revision
 from backstory.store.schema import REVISION
 
 # Alembic keeps its context in a module, so even different stores must take turns.
@@ -37,4 +38,6 @@ def migrate(connection: Connection, path: Path) -> None:
         sqlite.prepare(connection)
         sqlite.begin(connection, write=True)
         command.upgrade(config, REVISION)
+        if found is None:  # by this a vault knows its store, wherever that moves
+            set_counter(connection, IDENTITY, secrets.randbits(62))
         connection.commit()
