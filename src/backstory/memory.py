@@ -8,10 +8,22 @@ from typing import Self
 
 from backstory.home import data_folder
 from backstory.model.errors import InputError
-from backstory.model.notes import Author, Evidence, Layer, Note, NoteKind
+from backstory.model.notes import Author, Evidence, Layer, Note, NoteKind, TaskState
 from backstory.model.origins import Why
-from backstory.model.results import Brief, Detail, Forgotten, Hit, Recorded, Session
+from backstory.model.projects import KnownProject
+from backstory.model.results import (
+    Brief,
+    Conflict,
+    Detail,
+    Exported,
+    Forgotten,
+    Hit,
+    Merged,
+    Recorded,
+    Session,
+)
 from backstory.model.scopes import Caller
+from backstory.model.work import Standing, WrapUp
 from backstory.transport import Transport
 
 
@@ -135,6 +147,91 @@ class Memory:
         """Archive a pending note."""
         return self._call("reject", Note, id=id)
 
+    def conflicts(self, *, project: str | None = None) -> list[Conflict]:
+        """List pairs of current notes that nobody linked, and that may contradict each other."""
+        return self._call("conflicts", list[Conflict], project=project)
+
+    def tasks(self, *, project: str | None = None, closed: bool = False) -> list[Note]:
+        """List tasks by state. `closed` adds the done and the cancelled."""
+        return self._call("tasks", list[Note], project=project, closed=closed)
+
+    def add_task(
+        self,
+        text: str,
+        *,
+        project: str | None = None,
+        next_step: str | None = None,
+        blockers: Sequence[str] = (),
+    ) -> Note:
+        return self._call(
+            "add_task", Note, text=text, project=project, next_step=next_step, blockers=blockers
+        )
+
+    def claim_task(self, id: str, holder: str, *, take_over: bool = False) -> Note:
+        """Take a task. If another holds it, this raises `ConflictError`."""
+        return self._call("claim_task", Note, id=id, holder=holder, take_over=take_over)
+
+    def update_task(
+        self,
+        id: str,
+        *,
+        state: TaskState | None = None,
+        next_step: str | None = None,
+        blockers: Sequence[str] | None = None,
+        release: bool = False,
+        holder: str | None = None,
+    ) -> Note:
+        """None keeps a field. Name your `holder`, and a task that another holds is refused."""
+        return self._call(
+            "update_task",
+            Note,
+            id=id,
+            state=state,
+            next_step=next_step,
+            blockers=blockers,
+            release=release,
+            holder=holder,
+        )
+
+    def outcome(self, id: str, *, worked: bool) -> Standing:
+        """Report that a note, or a turn such as a suggested fix, worked or failed."""
+        return self._call("outcome", Standing, id=id, worked=worked)
+
+    def wrap_up(
+        self,
+        *,
+        done: Sequence[str] = (),
+        learned: Sequence[str] = (),
+        avoid: Sequence[str] = (),
+        decided: Sequence[str] = (),
+        next: Sequence[str] = (),
+        project: str | None = None,
+        session: str | None = None,
+        author: Author = "person",
+    ) -> WrapUp:
+        """Save what a session did, learned and left to do: all of it or nothing."""
+        return self._call(
+            "wrap_up",
+            WrapUp,
+            done=done,
+            learned=learned,
+            avoid=avoid,
+            decided=decided,
+            next=next,
+            project=project,
+            session=session,
+            author=author,
+        )
+
+    def projects(self) -> list[KnownProject]:
+        return self._call("projects", list[KnownProject])
+
+    def rename_project(self, project: str, name: str) -> KnownProject:
+        return self._call("rename_project", KnownProject, project=project, name=name)
+
+    def merge_projects(self, project: str, into: str) -> KnownProject:
+        return self._call("merge_projects", KnownProject, project=project, into=into)
+
     def search(
         self,
         query: str,
@@ -148,6 +245,8 @@ class Memory:
         file: str | None = None,
         since: datetime | str | None = None,
         until: datetime | str | None = None,
+        as_of: datetime | str | None = None,
+        known_at: datetime | str | None = None,
         explain: bool = False,
     ) -> list[Hit]:
         """Return the best hits, the `project`'s first. `now` dates the question, as for "yesterday"."""
@@ -164,6 +263,8 @@ class Memory:
             file=file,
             since=since,
             until=until,
+            as_of=as_of,
+            known_at=known_at,
             explain=explain,
         )
 
@@ -216,9 +317,26 @@ class Memory:
         """Return the sessions, commits and notes behind a file, given by its path or its name."""
         return self._call("why", Why, file=os.fspath(file), project=project, limit=limit)
 
-    def forget(self, id: str) -> Forgotten:
-        """Erase a note, a turn or a session for good."""
-        return self._call("forget", Forgotten, id=id)
+    def forget(
+        self,
+        id: str | None = None,
+        *,
+        project: str | None = None,
+        everything: bool = False,
+        dry_run: bool = False,
+    ) -> Forgotten:
+        """Erase a note, a turn, a session, a project or everything, for good. `dry_run` only counts."""
+        return self._call("forget", Forgotten, id=id, project=project, everything=everything, dry_run=dry_run)
+
+    def export(self, path: str | os.PathLike[str]) -> Exported:
+        """Write everything to one file. A name that ends in .gz packs it."""
+        return self._call("export", Exported, path=str(Path(path).expanduser().absolute()))
+
+    def import_export(self, path: str | os.PathLike[str], *, dry_run: bool = False) -> Merged:
+        """Merge an export into this store. A damaged one imports nothing."""
+        return self._call(
+            "import_export", Merged, path=str(Path(path).expanduser().absolute()), dry_run=dry_run
+        )
 
     def close(self) -> None:
         self._close()

@@ -1,6 +1,8 @@
 import pytest
 
 from backstory import ConflictError, InputError
+from backstory.model.history import SessionSource, Turn
+from backstory.model.results import Recorded
 from tests.operations.clocks import at, month, texts
 
 RULE = "Always run the linter before a commit"
@@ -147,3 +149,15 @@ def test_under_review_an_agents_notes_wait_and_a_rejected_one_never_held(transpo
     at(transport, month(3)).reject(new.id)
 
     assert texts(memory.notes(as_of=month(2))) == ["Heroku"]
+
+
+@pytest.mark.parametrize(("policy", "status"), [("open", "current"), ("review", "pending")])
+def test_a_rule_takes_effect_when_its_prompt_is_captured(transport, policy, status):
+    memory = at(transport, month(2), policy=policy, agent="reviewer")
+    quoted, invented = propose(memory, layer="agent"), propose(memory, "Skip the linter")
+    prompt = Turn("1", "prompt", "user", f"{RULE}.", month(1))
+
+    transport.call("capture", Recorded, session=SessionSource("codex", "s"), turns=[prompt])
+
+    assert [memory.show(note.id).note.status for note in (quoted, invented)] == [status, "pending"]
+    assert len(memory.show(quoted.id).note.evidence) == (status == "current")

@@ -21,8 +21,9 @@ from backstory.model.notes import (
 from backstory.model.projects import Place
 from backstory.model.redaction import redact
 from backstory.model.validation import Line, Lines, Name, NoteText, Time
+from backstory.operations.conflicts import close_notes
 from backstory.operations.context import Context, operation
-from backstory.operations.core import said_by_person
+from backstory.operations.core import QUOTABLE, said_by_person
 from backstory.operations.placing import Scope, chosen_scope, placed_at, require_free, scope_of
 from backstory.operations.versions import put_in_force
 from backstory.operations.writing import Writing, cleaned, ended_by, index_note, require_replaceable, writing
@@ -54,7 +55,7 @@ def remember(
 ) -> Note:
     """Save a note. An exact repeat is merged into the note that is there."""
     with writing(context, author) as write:
-        return save_note(
+        note = save_note(
             write,
             text=text,
             kind=kind,
@@ -70,6 +71,7 @@ def remember(
             task=task,
             path=path,
         )
+    return replace(note, close=close_notes(context, note)) if note.status != "superseded" else note
 
 
 def save_note(
@@ -139,12 +141,8 @@ def _add(write: Writing, note: Note, scope: Scope, old: Note | None) -> Note:
     waits = write.needs_approval(note, *replaced)
     # A quotation vouches for its own words only: not for retiring a rule, or for what else the agent wrote.
     is_bare = not (note.reasons or note.rejected or write.needs_approval(*replaced))
-    if (
-        waits
-        and note.kind in CORE_KINDS
-        and is_bare
-        and (said := said_by_person(connection, caller, scope, note.text))
-    ):
+    quotable = waits and is_bare and note.kind in CORE_KINDS
+    if quotable and (said := said_by_person(connection, caller, scope, note.text)):
         note, waits = replace(note, evidence=(*note.evidence, said)), False
     if waits:
         note = replace(note, status="pending", would_supersede=old.id if old else None)
@@ -157,7 +155,10 @@ def _add(write: Writing, note: Note, scope: Scope, old: Note | None) -> Note:
         )
         note = replace(note, path=free_path(connection, folder, slug(note.text), note.id))
     whose = {"key": note.id, "owner": caller.owner, "agent": caller.agent, "recorded": write.now}
-    add_evidence(connection, add_note(connection, state_of(note) | scope.columns | whose), note.evidence)
+    state = state_of(note)
+    if waits and quotable:
+        state["details"][QUOTABLE] = True
+    add_evidence(connection, add_note(connection, state | scope.columns | whose), note.evidence)
     index_note(connection, note)
     write.link(note, replaced, successor)
     return write.note(note.id)

@@ -1,12 +1,21 @@
 """Settle what agents proposed. No agent's door offers these."""
 
-from backstory.model.errors import ConflictError
-from backstory.model.notes import Note
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+from sqlalchemy import select
+
+from backstory.model.errors import ConflictError, InputError, NotFoundError
+from backstory.model.notes import CORE_KINDS, Note
 from backstory.model.validation import Count, Name
 from backstory.operations.context import Context, operation
+from backstory.operations.core import QUOTABLE, said_by_person
 from backstory.operations.placing import scope_of
 from backstory.operations.versions import archive_note, put_in_force
 from backstory.operations.writing import Writing, require_replaceable, writing
+from backstory.store.notes import add_evidence, row_id
+from backstory.store.schema import notes
 
 
 @operation
@@ -33,6 +42,30 @@ def displaced(context: Context, *, id: Name) -> list[Note]:
         read = Writing(context, connection, "person")
         note = read.note(id)
         return read.neighbours(note, scope_of(connection, note), read.proposed_for(note))[0]
+
+
+def confirm_quotations(context: Context, since: datetime) -> None:
+    """A prompt is captured when its turn ends, which is after the agent has saved a rule from it."""
+    waiting = select(notes.c.key, notes.c.agent).where(
+        notes.c.kind.in_(CORE_KINDS),
+        notes.c.status == "pending",
+        notes.c.owner == context.caller.owner,
+        notes.c.recorded >= since,
+        notes.c.details[QUOTABLE].as_boolean(),
+    )
+    with context.store.read() as connection:
+        found = connection.execute(waiting.order_by(notes.c.id)).all()
+    for key, agent in found:
+        as_writer = context.acting_for(replace(context.caller, agent=agent))
+        # If the core is full or the note has changed, it goes on waiting, and `review` says why.
+        with suppress(InputError, ConflictError, NotFoundError), writing(as_writer, "agent") as write:
+            note = _waiting(write, key, version=1)
+            scope, old = scope_of(write.connection, note), write.proposed_for(note)
+            if write.needs_approval(*write.neighbours(note, scope, old)[0]):
+                continue
+            if said := said_by_person(write.connection, write.caller, scope, note.text):
+                put_in_force(write, note, note, scope, old and require_replaceable(old))
+                add_evidence(write.connection, row_id(write.connection, key), [said])
 
 
 def _waiting(write: Writing, id: str, version: int | None) -> Note:
