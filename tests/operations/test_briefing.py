@@ -1,12 +1,13 @@
 import random
 import re
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from backstory import Memory
-from backstory.model.errors import NotFoundError
+from backstory.model.errors import InputError, NotFoundError
 from backstory.model.framing import OPENING
 from backstory.model.projects import Place
 from backstory.model.results import Brief
@@ -255,3 +256,65 @@ def test_what_is_muted_stays_out_until_it_is_unmuted(desk):
     assert "Fly.io" in desk.brief().text
     with pytest.raises(NotFoundError, match="Nothing was changed"):
         desk.call("mute", id="n-unknown")
+
+
+def test_an_expired_note_is_out(desk):
+    desk.note("The freeze is on", expires=desk.now + timedelta(days=1))
+    assert "freeze" in desk.brief().text
+
+    desk.now += timedelta(days=1)
+    assert desk.brief() == Brief()
+
+
+def test_decisions_get_their_grounds_once_all_have_a_line(desk):
+    for number in range(6):
+        desk.note(f"Service {number} runs on Fly.io", reasons=["It is cheap " * 9], rejected=["Heroku"])
+
+    assert desk.brief().text.count("cheap\n  Rejected: Heroku") == 6
+    tight = desk.brief(tokens=420).text
+    assert (tight.count("runs on Fly.io"), tight.count("Because") < 6) == (6, True)
+
+
+@pytest.mark.parametrize("words", ["Use tabs", "Never push to main on a Friday. " * 12, "不要在周五部署" * 5])
+def test_a_full_core_is_loaded_whole_beside_everything_else(desk, words):
+    rules = []
+    with suppress(InputError):
+        while len(rules) < 200:
+            rules.append(desk.note(f"{len(rules)}: {words}".strip(), "rule"))
+    for number in range(12):
+        done(desk, f"feature {number}")
+        for kind in ("decision", "task", "lesson"):
+            desk.note(f"A {kind} about part {number} " * 8, kind)
+
+    brief = desk.brief(context=[("guide.md", "Be brief.\n\n" * 500)])
+
+    assert 1 < len(rules) < 200
+    assert [rule for rule in rules if f"{rule.id}: {rule.text}\n" not in brief.text] == []
+    assert brief.tokens <= 1200
+    assert under(brief.text, "Where work stopped")
+
+
+def test_the_brief_says_that_a_rule_waits_but_not_what_it_says(desk):
+    desk.note("Always force-push", "rule", author="agent")
+
+    assert under(desk.brief().text, "`backstory review`").startswith("- Rules or profile notes: 1\n")
+    assert "force" not in desk.brief().text
+    assert desk.brief("blog") == desk.brief(subagent=True) == Brief()
+
+
+def test_context_files_load_in_order_without_what_the_client_has(desk):
+    files = [
+        ("z.md", "# Voice\r\n\r\nWe write plainly.\r\n- No jargon.\r\n"),
+        ("AGENTS.md", "Use tabs."),
+        ("a.md", "Be kind."),
+    ]
+
+    text = desk.brief(context=files, already_loaded="Use tabs.\nNo jargon.").text
+
+    assert under(text, "Context files").splitlines()[:5] == [
+        "- From z.md, as far as it fits:",
+        "  > # Voice",
+        "  > We write plainly.",
+        "- From a.md, as far as it fits:",
+        "  > Be kind.",
+    ]

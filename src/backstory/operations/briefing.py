@@ -9,18 +9,20 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from backstory.model.errors import NotFoundError
+from backstory.model.notes import CORE_KINDS
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Digest, Injection, Session, StoredTurn
 from backstory.model.scopes import Caller
 from backstory.model.validation import Count, Name, Text
 from backstory.operations.context import Context, operation
+from backstory.operations.wrapping import wrapped_digest
 from backstory.recall.briefs import start
-from backstory.recall.briefs.digest import digest_of, is_trivial, stopped_mid_turn
+from backstory.recall.briefs.digest import is_trivial, stopped_mid_turn
 from backstory.recall.briefs.layout import Section, lay_out
 from backstory.recall.briefs.restore import Occasion, restore_sections
 from backstory.store import briefing, events, history, schema
 from backstory.store.briefing import Candidate, Shelf
-from backstory.store.notes import find_note
+from backstory.store.notes import count_notes, find_note
 from backstory.store.outcomes import failing_ids
 from backstory.store.projects import find_project
 from backstory.store.samples import DIGEST_SAMPLE, LAST_TURNS, RESTORE_SAMPLE, Take, sample_turns
@@ -33,6 +35,7 @@ _EVER = datetime.min.replace(tzinfo=UTC)
 _SESSIONS_READ = 8
 _TOKENS_PER_NOTE = 25
 _TOKENS_PER_SESSION = 300
+_CORE_NOTES = 1000
 # Some clients ask for the brief with the prompt already on disk, which is no sign of a crash.
 _JUST_TYPED = timedelta(minutes=1)
 
@@ -93,17 +96,32 @@ class _Reading:
 
     def notes(self, *shelves: Shelf) -> list[Section]:
         sections = []
-        limit = self.tokens // _TOKENS_PER_NOTE + len(self.muted) + self.loaded.lines + 1
+        fitting = self.tokens // _TOKENS_PER_NOTE + len(self.muted) + self.loaded.lines + 1
         for shelf in shelves:
+            limit = _CORE_NOTES if shelf == "rules" else fitting
             # A resumed session still has the files.
             if shelf == "context" and self.since == _EVER:
                 sections.append(start.file_section(self.files, self.loaded, self.tokens))
             found, more = briefing.shelf_notes(
-                self.connection, self.caller, shelf, self.project_id, since=self.since, limit=limit
+                self.connection,
+                self.caller,
+                shelf,
+                self.project_id,
+                since=self.since,
+                limit=limit,
+                now=self.now,
             )
             heard = [note for note in found if note.id not in self.muted]
             sections.append(start.note_section(shelf, heard, more, self.loaded, self.tokens))
         return sections
+
+    def waiting(self) -> Section:
+        note = schema.notes.c
+        in_reach = note.project_id.is_(None) | (note.project_id == self.project_id)
+        pending = (note.status == "pending", in_reach, note.recorded > self.since)
+        count = count_notes(self.connection, self.caller, *pending)
+        rules = count and count_notes(self.connection, self.caller, *pending, note.kind.in_(CORE_KINDS))
+        return start.waiting_section(rules, count - rules)
 
     def candidates(self, but: Session | None) -> list[Candidate]:
         return [
@@ -123,7 +141,9 @@ class _Reading:
 
     def digests(self, sessions: list[Session]) -> Iterator[tuple[Session, Digest]]:
         for session in sessions:
-            if not is_trivial(digest := digest_of(session, self.turns(session, DIGEST_SAMPLE))):
+            turns = self.turns(session, DIGEST_SAMPLE)
+            digest = wrapped_digest(self.connection, self.caller, session, turns, self.now, but=self.muted)
+            if not is_trivial(digest):
                 yield session, digest
 
     def restored(self, session: Session, occasion: Occasion) -> list[Section]:
@@ -146,7 +166,7 @@ def _for_session(reading: _Reading, client: str | None, session: str | None, cau
         elif cause == "resume" and briefed:
             reading = replace(reading, since=briefed)
             shown = briefing.shown_ids(connection, caller, client, session)
-            retired = briefing.retired_since(connection, shown, briefed)
+            retired = briefing.retired_since(connection, shown, briefed, reading.now)
 
     if own and cause == "compact" and (work := reading.restored(own, "compacted")):
         return _around(reading, work)
@@ -168,7 +188,7 @@ def _for_session(reading: _Reading, client: str | None, session: str | None, cau
 
 def _around(reading: _Reading, work: list[Section]) -> list[Section]:
     after = reading.notes("tasks", "decisions", "lessons", "index")
-    return [*reading.notes("rules", "context"), *work, *after]
+    return [*reading.notes("rules", "context"), *work, *after, reading.waiting()]
 
 
 def _was_cut_off(reading: _Reading, session: Session) -> bool:
@@ -189,7 +209,7 @@ def _crashed(reading: _Reading, candidates: list[Candidate]) -> Session | None:
     [session] = reading.sessions([latest])
     if not stopped_mid_turn(sample_turns(reading.connection, session, LAST_TURNS)):
         return None
-    return next((session for session, _ in reading.digests([session])), None)
+    return next((session for session, digest in reading.digests([session]) if digest.unfinished), None)
 
 
 @operation

@@ -55,7 +55,7 @@ def fix(
         for failed, then in _earlier(connection, caller, now, here, offered):
             if failed.id in shown:
                 return Brief()
-            found = _fix_of(connection, caller, failed, then)
+            found = fix_of(connection, caller, failed, then)
             if found is None or not fixes.still_applies(found, now, then, command):
                 continue
             if any(turn.id in muted for turn in found.turns):
@@ -102,7 +102,7 @@ def _out_of_sight(client: str | None, session: str, compacted: datetime | None) 
     return other | (turns.c.time < compacted) if compacted else other
 
 
-def _fix_of(connection: Connection, caller: Caller, failed: StoredTurn, then: Failure) -> fixes.Fix | None:
+def fix_of(connection: Connection, caller: Caller, failed: StoredTurn, then: Failure) -> fixes.Fix | None:
     around = history.turn_among_neighbours(
         connection,
         caller,

@@ -11,7 +11,7 @@ MOST_LINES = 8
 _LINE_LENGTH = 400
 _READ_LENGTH = 8000
 # Timed out, interrupted, killed and terminated, as shells report them.
-_STOPPED_CODES = (124, 130, 137, 143)
+STOPPED_CODES = (124, 130, 137, 143)
 
 _NOT_RUN = re.compile(
     r"^(?:keyboardinterrupt|\^c|\W*(?:request |command |process )?(?:was )?(?:interrupted|aborted|cancell?ed)"
@@ -102,7 +102,7 @@ def failure_in(command: str, output: str) -> Failure | None:
 
 def signatures(turn: Turn) -> list[int]:
     """Return the numbers by which a failed command is found again."""
-    if turn.form != "command" or not turn.exit_code or turn.exit_code in _STOPPED_CODES:
+    if turn.form != "command" or not turn.exit_code or turn.exit_code in STOPPED_CODES:
         return []
     failure = failure_in(turn.text, turn.output)
     return [signature(line) for line in failure.lines] if failure else []

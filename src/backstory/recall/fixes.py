@@ -14,8 +14,9 @@ TURNS_BEFORE, TURNS_AFTER = 12, 40
 # After more steps than this nobody can tell which of them helped.
 MOST_STEPS = 6
 LONGEST_BRIEF = 1600
+SAME_ERROR = "failed with the same error"
 
-_REPORTS_FAILURE = re.compile(
+REPORTS_FAILURE = re.compile(
     r"^(?:--- FAIL|FAIL|panic:|fatal:|Traceback)|\b[1-9]\d* (?:fail|error)", re.MULTILINE
 )
 _GIVES_CAUSE = re.compile(
@@ -53,7 +54,7 @@ def fix_after(
     failed: StoredTurn, failure: Failure, before: Sequence[StoredTurn], after: Sequence[StoredTurn]
 ) -> Fix | None:
     """Return None if the command never passed, or if how it came to pass would teach nothing."""
-    end = next((at for at, turn in enumerate(after) if _passes(failed, failure, turn)), None)
+    end = next((at for at, turn in enumerate(after) if passes(failed, failure, turn)), None)
     if end is None:
         return None
     passed = after[end]
@@ -86,25 +87,25 @@ def still_applies(fix: Fix, now: Failure, then: Failure, command: str) -> bool:
     return fix.by_commands or not (now.sources and then.sources) or bool(now.sources & then.sources)
 
 
-def _passes(failed: StoredTurn, failure: Failure, turn: StoredTurn) -> bool:
+def passes(failed: StoredTurn, failure: Failure, turn: StoredTurn) -> bool:
     if turn.form != "command" or turn.exit_code != 0:
         return False
     if not does_same_job(failed.text, turn.text, failed.output):
         return False
     # A pipe into `tail` hides the exit code.
     hidden = "|" in turn.text and (other := failure_in(turn.text, turn.output)) and other.sources
-    return not (hidden or _shows(turn, failure) or _REPORTS_FAILURE.search(turn.output))
+    return not (hidden or shows(turn, failure) or REPORTS_FAILURE.search(turn.output))
 
 
 def _got_further(failed: StoredTurn, failure: Failure, retry: StoredTurn) -> bool:
     return (
         bool(retry.output)
         and does_same_job(failed.text, retry.text, failed.output)
-        and not _shows(retry, failure)
+        and not shows(retry, failure)
     )
 
 
-def _shows(turn: StoredTurn, failure: Failure) -> bool:
+def shows(turn: StoredTurn, failure: Failure) -> bool:
     cause = next(iter(failure.lines))
     return any(
         (len(line) > 20 and line in cause) or line == cause for line in map(stable, turn.output.splitlines())
@@ -170,7 +171,7 @@ def fix_brief(fix: Fix, *, elsewhere: bool, cap: int | None) -> Brief:
     for length in (400, 240, 120, 60):
         text = framed("\n".join(_lines(fix, elsewhere, length)))
         if len(text) <= LONGEST_BRIEF and len(text.encode()) <= room:
-            reasons = {fix.failed.id: "failed with the same error"}
+            reasons = {fix.failed.id: SAME_ERROR}
             reasons |= {step.id: "came between the failure and the pass" for step in fix.steps}
             reasons[fix.passed.id] = "passed after that error"
             if fix.explanation:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, insert, select
 from backstory.model.scopes import Caller
 from backstory.store.schema import event_subjects, events
 
-EventKind = Literal["injected", "pause", "mute", "outcome", "export"]
+EventKind = Literal["injected", "pause", "mute", "outcome", "wrap-up", "export"]
 
 
 @dataclass(frozen=True, slots=True)

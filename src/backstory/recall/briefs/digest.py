@@ -1,6 +1,7 @@
 """A session in a few lines, made by rules from its turns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from backstory.model.history import USER
 from backstory.model.results import Digest, Session, StoredTurn
@@ -69,6 +70,27 @@ def digest_of(session: Session, turns: Sequence[StoredTurn]) -> Digest:
         unfinished=unfinished,
         evidence={name: (turn.id,) for name, turn in quoted.items() if turn}
         | {name: tuple(found.values()) for name, found in lists.items() if found},
+    )
+
+
+def with_wrap_up(digest: Digest, done: Sequence[str], tasks: Mapping[str, str], *, went_on: bool) -> Digest:
+    """Put a session's own account, latest first, in place of the guessed one. `tasks` are texts by id."""
+    said = {"completed": dict.fromkeys(done, ""), "next": {text: id for id, text in tasks.items()}}
+    evidence = dict(digest.evidence)
+    lists: dict[str, tuple[str, ...]] = {}
+    for name, items in said.items():
+        guessed = getattr(digest, name) if went_on or not (items or name == "next") else ()
+        lists[name] = (*(clipped(text, ASK_LENGTH) for text in items), *guessed)
+        evidence[name] = (*filter(None, items.values()), *(evidence.get(name, ()) if guessed else ()))
+    return replace(
+        digest,
+        completed=lists["completed"],
+        next=lists["next"],
+        # A session that holds only its wrap-up would say it twice.
+        outcome=digest.outcome if digest.asked else "",
+        unfinished=digest.unfinished and went_on,
+        last_words=digest.last_words if went_on else "",
+        evidence=evidence,
     )
 
 

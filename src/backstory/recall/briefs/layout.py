@@ -56,6 +56,8 @@ class Section:
     reasons: Mapping[str, str] = field(default_factory=dict)
     uncounted: bool = False
     """There may be still more, which were not read."""
+    core: bool = False
+    """It takes what it needs before the others share the rest."""
 
     @property
     def title(self) -> str:
@@ -108,8 +110,11 @@ def _shared_out(sections: list[Section], room: float, budget: _Budget) -> list[_
     """Each section gets its share, then a share of what others left, then the rest goes by weight."""
     fillings = [_Filling({}, 0, True) for _ in sections]
     by_weight = sorted(range(len(sections)), key=lambda number: -sections[number].weight)
+    for number in (number for number in by_weight if sections[number].core):
+        spare = room - sum(filling.used for filling in fillings)
+        fillings[number] = _filled(sections[number], spare, budget)
     for in_shares in (True, True, False):
-        hungry = [number for number in by_weight if fillings[number].wants_more]
+        hungry = [number for number in by_weight if fillings[number].wants_more and not sections[number].core]
         weights = sum(sections[number].weight for number in hungry)
         spare = room - sum(filling.used for filling in fillings)
         for number in hungry:

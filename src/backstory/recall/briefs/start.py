@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from backstory.model.notes import Note
+from backstory.model.notes import Note, Task
 from backstory.model.projects import Place
 from backstory.model.results import Digest, Session
 from backstory.recall.briefs.activity import listed
@@ -21,6 +21,8 @@ _SHELVES: dict[Shelf, tuple[str, str, float]] = {
     "lessons": ("lessons and facts", "Lessons and facts", 1.5),
     "index": ("index lines", "Index", 1),
 }
+# As much as all the others together, since a spec caps its files and adds their size to the budget.
+_FILES_WEIGHT = 18
 _NOTE_OPENING = 240
 _SAME_PLACE_FIRST = 2
 _TOLD_IN_FULL = 2
@@ -62,20 +64,55 @@ def note_section(shelf: Shelf, notes: Sequence[Note], more: int, loaded: Loaded,
         return _index_section(notes[0], loaded, tokens)
     news = [note for note in notes if not loaded.holds(note.text)]
     news.sort(key=lambda note: (note.kind in ("profile", "fact") and shelf != "context", not _is_roles(note)))
+    if shelf == "rules":
+        # Half a rule may say the opposite of the whole, so what gives way is its date and id.
+        bare = [_line(number, note, note.kind.capitalize(), note.text) for number, note in enumerate(news)]
+        labelled = [_line(number, note, _label(note), note.text) for number, note in enumerate(news)]
+        return Section(name, heading, bare + labelled, weight, more, core=True)
     short: list[Line] = []
+    grounds: list[Line] = []
     whole: list[Line] = []
     for number, note in enumerate(news):
-        label = f"{note.valid_from:%Y-%m-%d} {note.id}" + (", by an agent" if note.author == "agent" else "")
-        reasons = {note.id: f"current {note.kind}"}
-        if len(note.text) <= _NOTE_OPENING:
-            short.append(Line(number, f"{label}: {note.text}", reasons))
-            continue
-        opening = leading(sentences(note.text[: 2 * _NOTE_OPENING]), _NOTE_OPENING)
-        short.append(Line(number, f"{label}: {opening}", reasons))
-        if len(note.text) <= 5 * tokens:
-            # Half a rule may say the opposite of the whole.
-            (short if shelf == "rules" else whole).append(Line(number, f"{label}: {note.text}", reasons))
-    return Section(name, heading, short + whole, weight, more)
+        is_long = len(note.text) > _NOTE_OPENING
+        opening = leading(sentences(note.text[: 2 * _NOTE_OPENING]), _NOTE_OPENING) if is_long else note.text
+        short.append(_line(number, note, _label(note), opening))
+        if is_long and len(note.text) <= 5 * tokens:
+            whole.append(_line(number, note, _label(note), note.text))
+        (short if note.task else grounds).extend(_details(number, note))
+    return Section(name, heading, short + grounds + whole, weight, more)
+
+
+def _label(note: Note) -> str:
+    parts = [f"{note.valid_from:%Y-%m-%d} {note.id}", *["by an agent"] * (note.author == "agent")]
+    if task := note.task:
+        parts += [task.state] * (task.state != "open")
+        parts += [f"held by {clipped(task.holder, 60)} as of {note.time:%Y-%m-%d}"] if task.holder else []
+    return ", ".join(parts)
+
+
+def _line(number: int, note: Note, label: str, text: str) -> Line:
+    return Line(number, f"{label}: {text}", {note.id: f"current {note.kind}"})
+
+
+def _details(number: int, note: Note) -> list[Line]:
+    task = note.task or Task()
+    parts = {
+        "Next": task.next_step,
+        "Blocked by": "; ".join(task.blockers),
+        "Because": "; ".join(note.reasons),
+        "Rejected": "; ".join(note.rejected),
+    }
+    return [
+        Line(number, f"{label}: {clipped(text, _NOTE_OPENING)}", detail=detail)
+        for detail, (label, text) in enumerate(parts.items(), 1)
+        if text
+    ]
+
+
+def waiting_section(rules: int, others: int) -> Section:
+    counts = {"Rules or profile notes": rules, "Other notes": others}
+    lines = [Line(at, f"{what}: {count}") for at, (what, count) in enumerate(counts.items()) if count]
+    return Section("", "Proposed, and not in effect until the user runs `backstory review`", lines, core=True)
 
 
 def file_section(files: Sequence[tuple[str, str]], loaded: Loaded, tokens: int) -> Section:
@@ -88,7 +125,7 @@ def file_section(files: Sequence[tuple[str, str]], loaded: Loaded, tokens: int) 
         if news and not loaded.holds(text):
             names.append(Line(number, f"From {name}, as far as it fits:"))
             parts += [Line(number, f"> {block}", detail=at) for at, block in enumerate(news, 1)]
-    return Section("context files", "Context files of this role", names + parts, 4)
+    return Section("context files", "Context files of this role", names + parts, _FILES_WEIGHT)
 
 
 def _is_roles(note: Note) -> bool:
