@@ -4,10 +4,13 @@ import json
 import os
 import re
 import signal
+import subprocess
+from datetime import UTC, datetime
 
 import anyio
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.types import Implementation
 
 from backstory.local.resident import resident_info
 from backstory.mcp import pages
@@ -20,13 +23,13 @@ pytestmark = pytest.mark.usefixtures("no_resident_left")
 
 @pytest.fixture
 def talk(home):
-    def talk(conversation, **options):
-        (home / "shop").mkdir()
+    def talk(conversation, *, env=None, **options):
+        (home / "shop").mkdir(exist_ok=True)
         kept = {name: os.environ[name] for name in ("HOME", "HF_HOME", "XDG_CACHE_HOME")}
         server = StdioServerParameters(
             command=PROGRAM[0],
             args=[*PROGRAM[1:], "mcp", "--home", str(home / "backstory")],
-            env=kept | {"BACKSTORY_AGENT": "reviewer"},
+            env=kept | {"BACKSTORY_AGENT": "reviewer"} | (env or {}),
             cwd=home / "shop",
         )
 
@@ -51,12 +54,15 @@ def test_the_definitions_stay_small(talk, options):
     tools = talk(lambda client: client.list_tools(), **options).tools
 
     definitions = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
-    assert len(tools) <= 8
-    assert len(json.dumps(definitions).encode()) <= 6500
+    assert len(tools) <= 7
+    assert len(json.dumps(definitions).encode()) <= 5600
     assert {tool.name: bool(tool.annotations.read_only_hint) for tool in tools} == {
         "search": True,
         "show": True,
         "remember": False,
+        "update_note": False,
+        "task": False,
+        "wrap_up": False,
         "brief": True,
     }
     assert tools[0].meta == {"anthropic/alwaysLoad": True}
@@ -108,3 +114,121 @@ def test_pages_are_capped_and_together_hold_everything(talk, memory):
 
     assert re.findall(r"\n  Turn <(\d+)>", "".join(session)) == [str(number) for number in range(60)]
     assert "".join(re.search(rf"{first} .*\n  (.*)", page)[1] for page in whole_turn) == long
+
+
+def first_id(text):
+    return re.search(r"n-\w{13}", text)[0]
+
+
+def test_a_note_through_its_whole_life(talk, home):
+    async def conversation(client):
+        async def update(id, action, **arguments):
+            return await call(client, "update_note", id=id, action=action, **arguments)
+
+        grounds = {
+            "reasons": ["It is cheap"],
+            "rejected": ["Render"],
+            "subject": "host",
+            "expires": "2999-01-01",
+        }
+        id = first_id(await call(client, "remember", text="Deploys go to Heroku", kind="decision", **grounds))
+        shown = await call(client, "show", id=id)
+        assert all(
+            part in shown for part in ("Because: It is cheap", "Rejected: Render", "expires 2999-01-01")
+        )
+
+        assert "version 2" in await update(
+            id, "edit", version=1, text="Deploys in src/deploy.py go to Heroku"
+        )
+        assert "src/deploy.py" in await update(id, "edit", version=1, text="Stale", fails=True)
+        assert "+Deploys in src/deploy.py go to Heroku" in await call(client, "show", id=id, view="diff")
+        assert re.findall(r"version (\d)", await call(client, "show", id=id, view="history")) == ["2", "1"]
+        assert id in await call(client, "show", id="src/deploy.py", view="why")
+        assert "is a folder" in await call(client, "show", id=".", view="why", fails=True)
+        assert "archived" in await update(id, "archive")
+        assert "current" in await update(id, "restore", version=1)
+        assert "+0.2" in await update(id, "worked")
+
+        between = datetime.now(UTC).isoformat()
+        assert f"supersedes {id}" in await call(
+            client, "remember", text="Deploys go to Fly.io", subject="host"
+        )
+        for clock in ("as_of", "known_at"):
+            then = await call(client, "search", query="where do deploys go?", **{clock: between})
+            assert ("Heroku" in then, "Fly.io" in then) == (True, False)
+
+    talk(conversation)
+
+
+def test_remember_names_close_notes_and_a_repeat_links_them(talk, memory):
+    async def conversation(client):
+        old = first_id(await call(client, "remember", text="We deploy the shop to Heroku"))
+        saved = await call(client, "remember", text="We deploy the shop to Fly.io")
+        assert f"{old}\n  We deploy the shop to Heroku" in saved
+        await call(client, "remember", text="We deploy the shop to Fly.io", supersedes=old)
+
+    talk(conversation)
+
+    assert [note.text for note in memory.notes()] == ["We deploy the shop to Fly.io"]
+
+
+def test_an_agent_can_neither_approve_nor_change_nor_retire_a_rule(talk, memory):
+    rule = memory.remember("Never force-push", kind="rule")
+
+    async def conversation(client):
+        proposed = first_id(await call(client, "remember", text="Always force-push", supersedes=rule.id))
+        attempts = [{"action": "edit", "text": "Force-push"}, {"action": "restore"}, {"action": "archive"}]
+        for id in (rule.id, proposed):
+            for attempt in [*attempts, {"action": "restore", "version": 1}, *[{"action": "failed"}] * 3]:
+                await client.call_tool("update_note", {"id": id, **attempt})
+        return await call(client, "brief")
+
+    brief = talk(conversation)
+
+    assert re.findall(r"(?i)\w* ?force-push", brief) == ["Never force-push"]
+
+
+def test_two_sessions_of_one_client_are_two_holders(talk):
+    async def first(client):
+        id = first_id(await call(client, "task", action="add", text="Add refunds"))
+        assert "held by you" in await call(client, "task", action="claim", id=id)
+        assert "Blocked by: No key" in await call(client, "task", action="update", id=id, blockers=["No key"])
+        return id
+
+    async def second(client):
+        for action in ("claim", "release", "finish"):
+            assert "is held by" in await call(client, "task", action=action, id=id, fails=True)
+        assert "give its id" in await call(client, "task", action="claim", fails=True)
+        assert "held by you" not in (board := await call(client, "task"))
+        assert id in board
+
+    id = talk(first)
+    talk(second)
+
+
+@pytest.mark.parametrize("client_name", ["claude-code", "codex"])
+def test_a_wrap_up_joins_the_session_that_the_client_names(talk, memory, client_name):
+    async def conversation(client):
+        meta = {"threadId": "s-two"} if client_name == "codex" else None
+        account = {"done": ["Refunds work"], "next": ["Add receipts"]}
+        assert not (await client.call_tool("wrap_up", account, meta=meta)).is_error
+        return await call(client, "brief")
+
+    introduction = Implementation(name=client_name, version="1")
+    brief = talk(conversation, env={"CLAUDE_CODE_SESSION_ID": "s-one"}, client_info=introduction)
+
+    assert "Completed: Refunds work\n  Next: Add receipts" in brief
+    named = "s-two" if client_name == "codex" else "s-one"
+    assert [(session.client, session.id) for session in memory.sessions()] == [(client_name, named)]
+
+
+def test_the_spec_of_the_working_folder_binds_the_tools(talk, home):
+    subprocess.run(["git", "init", "-q", home / "shop"], check=True)
+    (home / "shop/backstory.toml").write_text('policy = "read-only"\n', encoding="utf-8")
+
+    async def conversation(client):
+        assert "read-only" in await call(client, "remember", text="Deploys go to Fly.io", fails=True)
+        assert "read-only" in await call(client, "wrap_up", done=["Refunds work"], fails=True)
+        assert "no open tasks" in await call(client, "task")
+
+    talk(conversation)

@@ -13,9 +13,9 @@ from backstory.model.scopes import Caller
 T = TypeVar("T")
 
 
-def serve_stdio() -> None:
+def serve_stdio(store: str | None = None) -> None:
     folder = str(Path.cwd())
-    caller = Caller(agent=os.environ.get("BACKSTORY_AGENT") or None)
+    caller = Caller(agent=os.environ.get("BACKSTORY_AGENT") or None, folder=folder, store=store)
     build_server(_Reconnecting(caller), lambda: locate(folder)).run()
 
 

@@ -1,10 +1,13 @@
 """Results as plain text for a model, within the frame that keeps capture from storing them again."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 from backstory.model.framing import framed
-from backstory.model.notes import Note
+from backstory.model.notes import Note, Task, grounds
+from backstory.model.origins import Why
 from backstory.model.results import Detail, Digest, Hit, Session, StoredTurn
+from backstory.model.work import Standing, WrapUp
 
 # In characters. Clients cut a tool's result at 25,000 tokens, and Codex sooner.
 PAGE = 8000
@@ -17,7 +20,14 @@ def hit_list(hits: Sequence[Hit]) -> str:
     if not hits:
         return "Nothing was found. Try other words, or fewer filters."
     entries = [
-        _line(hit.id, f"{hit.time:%Y-%m-%d}", hit.speaker or hit.kind, hit.client, hit.project)
+        _line(
+            hit.id,
+            f"{hit.time:%Y-%m-%d}",
+            hit.speaker or hit.kind,
+            hit.client,
+            hit.project,
+            hit.store and f"store {hit.store}",
+        )
         + _quoted(" ".join(hit.text.split()))
         for hit in hits
     ]
@@ -26,32 +36,95 @@ def hit_list(hits: Sequence[Hit]) -> str:
 
 def saved(note: Note) -> str:
     if note.status == "pending":
-        return f"Proposed as {note.id}. A rule or profile takes effect only when the user approves it."
+        return f"Proposed as {note.id}. It takes effect only when the user approves it in `backstory review`."
     replaced = f" It supersedes {', '.join(note.supersedes)}." if note.supersedes else ""
-    return f"Saved as {note.id} in {note.path}.{replaced}"
+    said = f"Saved as {note.id} in {note.path}: version {note.version}, {note.status}.{replaced}"
+    if not note.close:
+        return said
+    close = "\n".join(one.id + _short(one.text) for one in note.close)
+    advice = "If it replaces one of these close notes, repeat the call with supersedes set to that id."
+    return f"{said}\n{advice}\n{framed(close)}"
+
+
+def wrapped_up(wrap_up: WrapUp) -> str:
+    notes = ", ".join(f"{note.id} ({note.status} {note.kind})" for note in wrap_up.notes)
+    return "Wrapped up." + (f" Notes: {notes}." if notes else "")
+
+
+def standing(record: Standing) -> str:
+    silenced = " It keeps failing, and is no longer offered unasked." * record.failing
+    return f"Recorded. {record.id} stands at {record.standing:+.1f}.{silenced}"
+
+
+def board(tasks: Sequence[Note], holder: str, offset: int = 0) -> str:
+    entries = [_note_heading(note, holder) + _short(note.text) + _task_lines(note) for note in tasks]
+    return _paged(entries, offset, "task") or "There are no open tasks."
+
+
+def history_page(versions: Sequence[Note], offset: int) -> str:
+    return _paged([_note_heading(note) + _short(note.text) for note in reversed(versions)], offset)
+
+
+def diff_page(text: str, offset: int) -> str:
+    body, more = _slice(text, offset, PAGE)
+    return framed(_quoted(body).lstrip("\n") + _more(more)) if body else "There is no difference."
+
+
+def why_page(why: Why, offset: int) -> str:
+    entries = [
+        _line(one.id, f"{one.time:%Y-%m-%d}", one.kind, one.status, one.client, (one.commit or "")[:10])
+        + _short(one.text)
+        + (_short(f"The agent said: {one.said.text}") if one.said else "")
+        for one in why.origins
+    ]
+    return _paged(entries, offset) or "No session, commit or note is on record for that file."
+
+
+def _paged(entries: Sequence[str], offset: int, tool: str = "show") -> str:
+    sizes = accumulate(len(entry) + 1 for entry in entries[offset:])
+    end = offset + max(sum(size <= PAGE for size in sizes), 1)
+    body = "\n".join(entries[offset:end])
+    return body and framed(body + _more(end if end < len(entries) else None, tool))
+
+
+def _more(offset: int | None, tool: str = "show") -> str:
+    return f"\nThere is more: call {tool} again with offset={offset}." if offset else ""
 
 
 def detail_page(detail: Detail, offset: int) -> str:
     """`offset` counts turns in a session, and characters in a note or a turn."""
     if detail.note:
-        body, more = _slice(detail.note.text, offset, PAGE)
-        body = _note_heading(detail.note) + _quoted(body)
+        body, more = _slice(detail.note.text + grounds(detail.note), offset, PAGE)
+        body = _note_heading(detail.note) + _quoted(body) + _task_lines(detail.note)
     elif detail.session:
         body, more = _session_page(detail.session, detail, offset)
     else:
         body, more = _turn_page(detail, offset)
-    return framed(body + (f"\nThere is more: call show again with offset={more}." if more else ""))
+    return framed(body + _more(more))
 
 
-def _note_heading(note: Note) -> str:
+def _note_heading(note: Note, holder: str | None = None) -> str:
+    task = note.task
     return _line(
         note.id,
         f"{note.time:%Y-%m-%d}",
         f"{note.status} {note.kind} by {note.author}",
+        f"version {note.version}",
         note.project,
+        task.state if task else None,
+        f"held by {'you' if task.holder == holder else task.holder}" if task and task.holder else None,
+        note.subject and f"subject {note.subject}",
+        f"expires {note.expires:%Y-%m-%d}" if note.expires else None,
+        f"standing {note.standing:+.1f}" if note.standing else None,
         note.superseded_by and f"superseded by {note.superseded_by}",
         f"supersedes {', '.join(note.supersedes[:10])}" if note.supersedes else None,
     )
+
+
+def _task_lines(note: Note) -> str:
+    task = note.task or Task()
+    parts = {"Next": task.next_step, "Blocked by": "; ".join(task.blockers)}
+    return "".join(_short(f"{label}: {text}") for label, text in parts.items() if text)
 
 
 def _turn_page(detail: Detail, offset: int) -> tuple[str, int | None]:
@@ -114,6 +187,10 @@ def _slice(text: str, offset: int, length: int) -> tuple[str, int | None]:
 
 def _cut(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}…"
+
+
+def _short(text: str) -> str:
+    return _quoted(_cut(" ".join(text[: 2 * _NEIGHBOUR].split()), _NEIGHBOUR))
 
 
 def _line(*fields: str | None) -> str:
