@@ -13,15 +13,21 @@ from backstory.local import failures, hooks
 from backstory.local.hook_events import read_event
 from backstory.local.intake import Intake
 from backstory.local.relay import Relay, unpacked
+from backstory.local.router import Router
 from backstory.model.errors import StoreError
 from backstory.model.results import Injection
 from backstory.model.scopes import Caller
-from backstory.transport.in_process import InProcess
 from tests.clients.transcripts import claude, codex, codex_call, jsonl, result, use
 from tests.residents import injected, payload, write_session
 
 DECISION = "Invoices are numbered per tenant"
 ERROR = "ModuleNotFoundError: No module named 'ledgerlib'"
+
+
+@pytest.fixture
+def transport(home):
+    with closing(Router.open(home / "backstory", Caller())) as opened:
+        yield opened
 
 
 @pytest.fixture
@@ -106,7 +112,7 @@ def test_a_hook_that_gave_up_is_not_recorded_as_having_spoken(fire, decided, tra
 
 def test_nothing_is_injected_in_a_pause_or_an_ignored_folder(fire, decided, transport, home):
     (home / "backstory/settings.toml").write_text('ignore = ["/secret"]', encoding="utf-8")
-    with closing(InProcess.open(home / "backstory", Caller())) as store:
+    with closing(Router.open(home / "backstory", Caller())) as store:
         assert fire(payload("SessionStart", folder="/secret/deal"), store=store) == ""
         assert DECISION in fire(payload("SessionStart"), store=store)
     transport.call("pause", type(None), paused=True)

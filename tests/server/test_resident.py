@@ -18,11 +18,11 @@ from backstory.local.address import Address
 from backstory.local.hooks import recent_failures
 from backstory.local.ingest import ingest
 from backstory.local.resident import connect, resident_info, start_resident, stop_resident
+from backstory.local.router import Router
 from backstory.model.projects import Place
 from backstory.model.results import Status
 from backstory.model.scopes import Caller
 from backstory.settings import Settings
-from backstory.transport.in_process import InProcess
 from backstory.transport.over_socket import BODY_BYTES
 from tests.residents import (  # noqa: F401
     UNHURRIED,
@@ -79,7 +79,7 @@ def test_results_and_errors_are_those_of_the_store_itself(remote, memory, home):
             remote.search("billing", limit=wrong)
 
     with closing(connect(Caller(agent="code reviewer/ü"))) as reviewer:
-        assert not isinstance(reviewer, InProcess)
+        assert not isinstance(reviewer, Router)
         assert Memory(reviewer).remember("Check the tests first", layer="agent").agent == "code reviewer/ü"
         write_session(home, "a", "Add refunds")
         assert ingest(reviewer, Machine(home), Settings()).turns == 2

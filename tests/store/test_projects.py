@@ -65,7 +65,7 @@ def test_two_projects_that_prove_to_be_one_are_joined(connection):
     ensure_project(connection, SHOP)
 
     assert find_project(connection, "/work/shop") == by_remote
-    assert find_project(connection, "work-shop") is None
+    assert find_project(connection, "work-shop") == find_project(connection, "shop")
 
 
 def test_a_project_is_found_by_name_remote_or_folder(connection):

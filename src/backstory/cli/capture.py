@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,7 @@ from backstory.cli import options, stores
 from backstory.cli.terminal import QUIET, advice, console_on, dotted, notice, print_json, say, warn
 from backstory.cli.wording import count
 from backstory.home import data_folder
-from backstory.model.errors import InputError, NotFoundError
-from backstory.model.notes import Note
 from backstory.model.projects import Place
-from backstory.model.results import Session
 from backstory.model.scopes import Caller
 from backstory.transport import Transport
 
@@ -41,7 +38,13 @@ def ingest(
     What is already stored is never added twice.
     If a file cannot be read, the others still are, and the exit status is 1.
     """
-    report = take_in(stores.open_here(caller), paths, project=project, words_only=words_only)
+    if stores.seated(caller).store and not paths:
+        raise click.UsageError(
+            "Each session goes to its folder's store. --store is for a PATH that you name."
+        )
+    report = take_in(
+        stores.open_here(caller, at_hand=bool(paths)), paths, project=project, words_only=words_only
+    )
     if as_json:
         print_json(report)
     else:
@@ -61,7 +64,6 @@ def take_in(
     from backstory.local import ingest as reading
     from backstory.settings import load_settings
 
-    name = _name_of(transport, project) if isinstance(project, Place) else project
     if not words_only:
         stores.ensure_model(transport, insist=True)
     with _progress_bars() as on_progress:
@@ -70,7 +72,7 @@ def take_in(
             Machine.current(),
             load_settings(Path(data_folder())),
             paths,
-            project=name,
+            project=project,
             words_only=words_only,
             on_progress=on_progress,
         )
@@ -81,20 +83,6 @@ def take_in(
     if transport.call("paused", bool):
         warn("Capture is paused: what is said from then on is left out until `backstory unpause`.")
     return report
-
-
-def _name_of(transport: Transport, place: Place) -> str:
-    """Ingest takes a name, and a folder's own may belong to another project."""
-    with suppress(NotFoundError):
-        sessions = transport.call("sessions", list[Session], project=place, limit=1)
-        notes = transport.call("notes", list[Note], project=place, retired=True, limit=1)
-        return (sessions[0].project if sessions else notes[0].project if notes else None) or place.name
-    with suppress(NotFoundError):
-        transport.call("sessions", list[Session], project=place.name, limit=0)
-        raise InputError(
-            f"Another project is called {place.name!r}. Give --project a new name. Nothing was taken in."
-        )
-    return place.name
 
 
 def draw_report(report: "IngestReport") -> None:
@@ -111,7 +99,9 @@ def draw_report(report: "IngestReport") -> None:
     if report.commits:
         say(("✓ ", "green"), f"Took in {count(report.commits, 'commit')}.")
     if report.ignored:
-        say((f"Left out {count(report.ignored, 'session')} in ignored folders.", QUIET), indent=2)
+        say(
+            (f"Left out {count(report.ignored, 'session')} in ignored or read-only folders.", QUIET), indent=2
+        )
     if report.skipped:
         reasons = ", ".join(f"{reason} ({number:,})" for reason, number in report.skipped.items())
         say((f"Skipped {count(sum(report.skipped.values()), 'record')}: {reasons}.", QUIET), indent=2)

@@ -4,7 +4,7 @@ import os
 
 import click
 
-from backstory.cli import options
+from backstory.cli import options, stores
 from backstory.model.scopes import Caller
 
 _home_option = click.option("--home", metavar="FOLDER", help="The data folder, in place of BACKSTORY_HOME.")
@@ -33,7 +33,7 @@ def mcp(home: str | None, caller: Caller) -> None:
     from backstory.mcp import serve_stdio
 
     _export(BACKSTORY_HOME=home, BACKSTORY_AGENT=caller.agent)
-    serve_stdio()
+    serve_stdio(stores.seated().store)
 
 
 def _export(**variables: str | None) -> None:

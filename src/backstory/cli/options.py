@@ -18,12 +18,14 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 FIRST_PAGE = 20
 MAX_STDIN = 2_000_000
+# Keys in click's `meta`, by which options that every command shares reach `stores.seated`.
+STORE, FOLDER = "backstory.store", "backstory.folder"
 
 # For commands whose text may look like an option. `-h` would take the h out of `ls -lh`.
 FREE_TEXT = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
-agent_option = click.option(
+_role_option = click.option(
     "--agent",
     "caller",
     metavar="ROLE",
@@ -31,6 +33,13 @@ agent_option = click.option(
     show_envvar=True,
     callback=lambda _context, _option, role: Caller(agent=(role or "").strip() or None),
     help="Act as a role, such as reviewer, which has notes of its own.",
+)
+store_option = click.option(
+    "--store",
+    metavar="NAME",
+    expose_value=False,
+    callback=lambda context, _option, name: name is None or context.meta.update({STORE: _store(name)}),
+    help="Use this store, in place of the current folder's.",
 )
 client_option = click.option(
     "--client",
@@ -46,28 +55,44 @@ page_option = click.option(
 )
 
 
+def agent_option(command: Command) -> Command:
+    """Who asks, and of which store."""
+    return _role_option(store_option(command))
+
+
+def _store(name: str) -> str:
+    if not name.strip():
+        raise click.BadParameter("Give a store's name. `backstory stores` lists them.")
+    return name.strip()
+
+
 def project_option(help: str) -> Callable[[Command], Command]:
-    return click.option("--project", metavar="NAME|FOLDER", type=_project, help=help)
+    return click.option("--project", metavar="NAME|FOLDER", type=name_or_folder, help=help)
 
 
-def _project(given: str) -> str | Place:
+def name_or_folder(given: str) -> str | Place:
     """A bare word is a name even where a folder has it, so that it means the same everywhere."""
     if not given.strip():
         raise ValueError("Give a project's name, or a folder such as `.`")
     path = os.path.expanduser(given)  # noqa: PTH111 - pathlib would drop the ./ that marks a folder
     has_separator = "/" in path or os.sep in path
     if os.path.isabs(path) or path in (".", "..") or (has_separator and os.access(path, os.F_OK)):  # noqa: PTH117
+        click.get_current_context().meta[FOLDER] = os.path.abspath(path)  # noqa: PTH100
         return locate(path)
     if has_separator and path.startswith("."):
         raise ValueError(f"There is no folder {given!r}.")
     return given
 
 
-def here() -> Place:
+def current_folder() -> str:
     try:
-        return locate(os.getcwd())  # noqa: PTH109
+        return os.getcwd()  # noqa: PTH109
     except FileNotFoundError:
-        return locate("")
+        return ""
+
+
+def here() -> Place:
+    return locate(current_folder())
 
 
 def repository_here() -> Place | None:

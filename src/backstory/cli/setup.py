@@ -164,7 +164,7 @@ def _finish_setup(plan: Plan, outcome: Outcome, as_json: bool) -> None:
             ("✓ ", "green"),
             f"Connected {count(len(done), 'client')}. Sessions that you start from now on get the memory.",
         )
-    transport = stores.open_here()
+    transport = stores.open_here(at_hand=False)
     outcome.ingested = report = take_in(transport)
     if as_json:
         return

@@ -52,9 +52,9 @@ def _answer(run: Run, event: Event) -> None:
     # These take half a second, which the resident spends on its own start meanwhile.
     from backstory.local.hooks import answer
     from backstory.local.intake import Intake
-    from backstory.transport.in_process import InProcess
+    from backstory.local.router import Router
 
-    store = InProcess.open(Path(data_folder()), Caller(), models="none", patience=PATIENCE)
+    store = Router.open(Path(data_folder()), Caller(), models="none", patience=PATIENCE)
     intake = Intake(lambda: store)
     run.say(answer(event, store, intake))
     intake.await_marks(2 * PATIENCE)

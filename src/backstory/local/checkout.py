@@ -84,6 +84,11 @@ class Checkout:
             entry.write_text(f"{holds_while}\n{root}", encoding="utf-8")
         return root or None
 
+    def would_commit(self, file: str) -> bool:
+        """False for what git ignores or keeps for itself, and where git cannot say."""
+        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(literal){file}")
+        return file in self._git("-c", "core.fsmonitor=false", *listing).split("\0")
+
     def _first_parents(self) -> list[str]:
         tips = self._git("rev-list", "--no-walk=unsorted", "--ignore-missing", *_TRUNKS, "--").split()
         return self._git("rev-list", "--first-parent", tips[0], "--").split() if tips else []
@@ -140,6 +145,13 @@ def checkout_at(top: Path) -> Checkout | None:
     elif git_folder.parent.name == "worktrees" and not _stamp(git_folder):
         common_folder = git_folder.parent.parent  # Git has pruned its record of this worktree.
     return Checkout(top, git_folder, common_folder) if _stamp(common_folder / "HEAD") else None
+
+
+def checkout_around(folder: str | Path) -> Checkout | None:
+    path, home = real_path(folder), real_path(Path.home())
+    # A repository of dotfiles is not the project of everything beneath it.
+    tops = [path, *(parent for parent in path.parents if parent not in (home, parent.parent))]
+    return next(filter(None, map(checkout_at, tops)), None)
 
 
 def real_path(path: str | Path) -> Path:

@@ -9,9 +9,10 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
-from backstory.local.checkout import Checkout, checkout_at, real_path
+from backstory.local.checkout import Checkout, checkout_around, checkout_at, real_path
 from backstory.local.git_log import Commit, log
 from backstory.local.ignoring import is_ignored
+from backstory.local.mapping import is_read_only
 from backstory.local.repository import locate
 from backstory.model.errors import InputError
 from backstory.model.history import GIT, SessionSource, Turn
@@ -29,16 +30,11 @@ _LISTED = ("--no-merges", "--no-renames", "--name-only")
 _SIGNATURE = re.compile(r"\n+[\w-]+-by: [^\n]*<[^\n]*>$", re.IGNORECASE | re.MULTILINE)
 
 
-def checkout_around(folder: str | Path) -> Checkout | None:
-    path, home = real_path(folder), real_path(Path.home())
-    # A repository of dotfiles is not the project of everything beneath it.
-    tops = [path, *(parent for parent in path.parents if parent not in (home, parent.parent))]
-    return next(filter(None, map(checkout_at, tops)), None)
-
-
 def is_wanted(settings: Settings, checkout: Checkout) -> bool:
     top = str(checkout.top)
-    return settings.commits and not (settings.ignore and is_ignored(settings.ignore, top, locate(top)))
+    if not settings.commits or is_read_only(settings, top, None):
+        return False
+    return not (settings.ignore and is_ignored(settings.ignore, top, locate(top)))
 
 
 def take_repositories(

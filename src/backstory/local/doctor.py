@@ -17,6 +17,8 @@ from backstory.local.failures import log_files
 from backstory.local.hooks import recent_failures
 from backstory.local.probes import Wired, probe, read_wiring
 from backstory.local.resident import connect, resident_info, start_resident, stop_resident
+from backstory.local.router import Router
+from backstory.local.scope_check import check_other_stores, check_spec
 from backstory.local.setup import installed_clients
 from backstory.local.store_check import (
     cause_of,
@@ -34,7 +36,6 @@ from backstory.model.results import Session
 from backstory.model.scopes import Caller
 from backstory.settings import FILE_NAME, load_settings
 from backstory.transport import Transport
-from backstory.transport.in_process import InProcess
 
 RECENT = timedelta(days=1)
 # A running session's file is always a little ahead of the store.
@@ -48,7 +49,7 @@ def examine(machine: Machine) -> Iterator[Check]:
         load_settings(folder)
         found = f"{folder / FILE_NAME} is valid." if (folder / FILE_NAME).exists() else "The defaults apply."
         yield own_check("settings", "ok", found)
-        store = InProcess.open(folder, Caller(), models="present", patience=5)
+        store = Router.open(folder, Caller(), models="present", patience=5)
     except InputError as error:
         yield own_check(
             "settings", "broken", str(error), "No hook works until then. Run `backstory doctor` again after."
@@ -63,10 +64,11 @@ def examine(machine: Machine) -> Iterator[Check]:
         yield own_check("store", "broken", str(error).removesuffix(" Run `backstory doctor`."), cure)
     else:
         with closing(store):
-            own = list(check_store(store.context.store))
+            own = list(check_store(store.stores.private))
             yield from own
             if own[0].state == "ok":
-                yield check_model(store.context.searcher.models)
+                yield from check_other_stores(store.stores)
+                yield check_model(store.stores.models)
                 yield _pause(store)
                 yield _resident()
                 yield from _rest(machine, store)
@@ -75,6 +77,7 @@ def examine(machine: Machine) -> Iterator[Check]:
 
 
 def _rest(machine: Machine, store: Transport | None) -> Iterator[Check]:
+    yield from check_spec()
     yield check_redaction()
     yield _failures()
     clients = installed_clients(machine)

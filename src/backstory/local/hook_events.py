@@ -44,7 +44,7 @@ def read_event(relay: Relay) -> Event | None:
     if (call := client.hooks.parse(payload)) is None:
         return None
     home = relay.env.get("USERPROFILE" if os.name == "nt" else "HOME") or Path.home()
-    caller = Caller(agent=relay.env.get("BACKSTORY_AGENT") or None)
+    caller = Caller(agent=relay.env.get("BACKSTORY_AGENT") or None, folder=call.folder)
     return Event(client.name, client.hooks, call, caller, Machine(Path(home), relay.env), relay)
 
 

@@ -22,7 +22,7 @@ from backstory.model.results import Brief, Detail, StoredTurn
 from backstory.model.validation import MAX_QUERY
 
 if TYPE_CHECKING:
-    from backstory.transport.in_process import InProcess
+    from backstory.local.router import Router
 
 # How long each moment waits for capture, which goes on after that.
 CAPTURE_SECONDS: dict[Moment, float] = {
@@ -58,15 +58,16 @@ def recent_failures(limit: int = 20) -> list[Failure]:
     return failures[::-1][:limit]
 
 
-def answer(event: Event, store: "InProcess", intake: Intake) -> bytes:
+def answer(event: Event, store: "Router", intake: Intake) -> bytes:
     """Capture what the event has made ready, and return what the hook is to print."""
     call, store = event.call, store.acting_for(event.caller)
     place = locate(call.folder) if call.folder else None
-    if is_ignored(store.context.settings.ignore, call.folder, place) or store.call("paused", bool):
+    if is_ignored(store.settings.ignore, call.folder, place) or store.call("paused", bool):
         return b""
     _capture(event, intake)
     if event.hooks.reply(call, "") is None:
         return b""
+    store = store.in_session(event.client, call.session)
     marked = intake.await_marks(_MARK_SECONDS, (event.client, call.session))
     moment, brief = _Recall(event, store, place).for_moment(marked=marked)
     # Past the deadline the hook is gone, and the session must not count as having been told.
@@ -74,7 +75,7 @@ def answer(event: Event, store: "InProcess", intake: Intake) -> bytes:
         return b""
     # An empty brief at a first prompt is marked too, or every later prompt would ask for it again.
     if brief.text or moment != call.moment:
-        intake.mark(event.caller, event.client, call.session, moment, brief)
+        intake.mark(store.caller, event.client, call.session, moment, brief)
     return json.dumps(event.hooks.reply(call, brief.text)).encode() + b"\n" if brief.text else b""
 
 
@@ -97,7 +98,7 @@ def _capture(event: Event, intake: Intake) -> None:
 
 
 class _Recall:
-    def __init__(self, event: Event, store: "InProcess", place: Place | None) -> None:
+    def __init__(self, event: Event, store: "Router", place: Place | None) -> None:
         self._event, self._call, self._store = event, event.call, store
         self._whose = {"client": event.client, "session": event.call.session}
         self._where = {"project": place, **self._whose}
@@ -144,10 +145,6 @@ class _Recall:
         return "\n".join(texts)
 
     def _suggestion(self) -> Brief:
-        from backstory.operations.context import OPERATIONS
-
-        if "suggest" not in OPERATIONS or not self._call.prompt.strip():
-            return Brief()
         prompt = self._call.prompt[:MAX_QUERY]
         return self._store.call("suggest", Brief, prompt=prompt, cap=self._event.hooks.cap, **self._where)
 

@@ -1,4 +1,4 @@
-"""Whether the `ignore` setting covers a folder."""
+"""Whether the folders and patterns of a setting cover a folder."""
 
 import os
 from collections.abc import Sequence
@@ -13,10 +13,21 @@ def is_ignored(patterns: Sequence[str], folder: str | None, place: Place | None)
     if not patterns or not folder:
         return False
     folders = {folder, *([place.folder, place.worktree] if place else [])}
-    spellings = {spelling for path in folders if path for spelling in _spellings(path)}
-    enclosing = {str(up) for path in map(PurePosixPath, spellings) for up in (path, *path.parents)}
+    return any(depth_covered(patterns, path) for path in folders if path)
+
+
+def depth_covered(patterns: Sequence[str], folder: str) -> int:
+    """How deep the nearest folder around this one lies that a pattern names. 0 if there is none."""
     globs = {glob for pattern in patterns if pattern.strip() for glob in _globs(pattern.strip())}
-    return any(path == glob or fnmatchcase(path, glob) for glob in globs for path in enclosing)
+    return max(
+        (_depth(glob, PurePosixPath(path)) for glob in globs for path in _spellings(folder)), default=0
+    )
+
+
+def _depth(glob: str, path: PurePosixPath) -> int:
+    # A star also matches all that lies beneath, so the outermost match is the folder that was meant.
+    named = (up for up in (*reversed(path.parents), path) if str(up) == glob or fnmatchcase(str(up), glob))
+    return next((len(up.parts) + 1 for up in named), 0)
 
 
 def _globs(pattern: str) -> set[str]:

@@ -13,6 +13,7 @@ from backstory.clients.base import Batch, Machine
 from backstory.local.commits import take_repositories
 from backstory.local.failures import unexpected
 from backstory.local.ignoring import is_ignored
+from backstory.local.mapping import is_read_only
 from backstory.local.repository import locate
 from backstory.local.transcripts import PLAIN, Transcript, at_paths, on_machine
 from backstory.model.errors import BackstoryError, StoreError
@@ -43,7 +44,7 @@ class IngestReport:
     skipped: dict[str, int] = field(default_factory=dict)
     """Records that could not be read, by reason."""
     ignored: int = 0
-    """Sessions that the `ignore` setting kept out."""
+    """Sessions that the `ignore` setting or a read-only store kept out."""
     failures: dict[str, str] = field(default_factory=dict)
     """Why, by path. These files are tried again the next time."""
 
@@ -123,10 +124,12 @@ class _Due:
 
 class _Run:
     def __init__(self, transport: Transport, settings: Settings, project: str | Place | None) -> None:
-        self._transport, self._ignore, self._project = transport, settings.ignore, project
+        self._transport, self._settings, self._project = transport, settings, project
         self._locate = cache(locate)
         # A file that had a session kept out is read again from its start when the setting changes.
-        self._ignoring = " ignoring " + hashlib.sha256(ascii(sorted(self._ignore)).encode()).hexdigest()[:12]
+        closed = [folder for store in settings.stores.values() if store.read_only for folder in store.folders]
+        kept_out = ascii(sorted([*settings.ignore, *closed]))
+        self._ignoring = " ignoring " + hashlib.sha256(kept_out.encode()).hexdigest()[:12]
         self.sessions: dict[str, set[tuple[str | None, str]]] = defaultdict(set)
         self.ignored: set[tuple[str, str]] = set()
         self.turns = 0
@@ -166,7 +169,7 @@ class _Run:
             session = batch.session
             place = self._locate(session.folder, session.remote) if session and session.folder else None
             progress = replace(progress, stamp=due.stamp if last else None)
-            if session and is_ignored(self._ignore, session.folder, place):
+            if session and self._is_kept_out(session.folder, place):
                 self.ignored.add((session.client, session.source_id))
                 # The bookmark stays behind, since it may name the folder.
                 reader = progress.reader.removesuffix(self._ignoring) + self._ignoring
@@ -187,6 +190,9 @@ class _Run:
                 )
                 self._count(batch, recorded)
             yield batch.position
+
+    def _is_kept_out(self, folder: str | None, place: Place | None) -> bool:
+        return is_ignored(self._settings.ignore, folder, place) or is_read_only(self._settings, folder, place)
 
     def _completed(self, session: SessionSource, batch: Batch, modified: datetime) -> SessionSource:
         if session.client == PLAIN and not session.project:

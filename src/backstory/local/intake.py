@@ -13,15 +13,13 @@ from backstory.model.results import Brief
 from backstory.model.scopes import Caller
 
 if TYPE_CHECKING:
-    from backstory.transport.in_process import InProcess
+    from backstory.local.router import Router
 
 FOLLOWED = 32
 
 
 class Intake:
-    def __init__(
-        self, store: "Callable[[], InProcess]", on_captured: Callable[[], None] = lambda: None
-    ) -> None:
+    def __init__(self, store: "Callable[[], Router]", on_captured: Callable[[], None] = lambda: None) -> None:
         """`store` returns the store with the settings as they now are."""
         self._store, self._on_captured = store, on_captured
         self._capturing, self._marking = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
@@ -53,7 +51,7 @@ class Intake:
             return True  # a new session has no file until its first reply
         try:
             store = self._store().acting_for(caller)
-            report = take_in(store, store.context.settings, [transcript])
+            report = take_in(store, store.settings, [transcript])
         except Exception as error:
             log_error(transcript.client, error)
             return False

@@ -102,9 +102,9 @@ def _is_gone(address: Address, seconds: float) -> bool:
 
 
 def _in_process(caller: Caller, models: "ModelUse") -> Transport:
-    from backstory.transport.in_process import InProcess  # NumPy and SQLAlchemy take half a second
+    from backstory.local.router import Router  # NumPy and SQLAlchemy take half a second
 
-    return InProcess.open(Path(Address().data), caller, models=models)
+    return Router.open(Path(Address().data), caller, models=models)
 
 
 class _ThroughResident:

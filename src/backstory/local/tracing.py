@@ -6,7 +6,7 @@ from pathlib import Path
 
 from backstory.home import data_folder
 from backstory.local import commits
-from backstory.local.checkout import real_path
+from backstory.local.checkout import checkout_around, real_path
 from backstory.local.repository import locate
 from backstory.model import paths
 from backstory.model.errors import InputError
@@ -29,7 +29,7 @@ def trace(transport: Transport, file: str, *, project: str | Place | None = None
     if os.path.isdir(path):  # noqa: PTH112 - pathlib raises on a name that is too long
         raise InputError(f"{file} is a folder. Give one file in it.")
     foreign = paths.is_absolute(typed) and not Path(typed).is_absolute()
-    checkout = None if foreign else commits.checkout_around(path.parent)
+    checkout = None if foreign else checkout_around(path.parent)
     exists = os.path.lexists(path)
 
     def ask(name: str, within: str | Place | None, **how: object) -> Why:

@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 
@@ -14,3 +15,5 @@ class Progress:
     """The client and the version of its reader."""
     bookmark: dict[str, Any]
     skipped: dict[str, int]
+    time: datetime = field(default=datetime.fromtimestamp(0, UTC), compare=False)
+    """When it was saved."""

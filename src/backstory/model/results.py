@@ -23,6 +23,10 @@ class Hit:
     speaker: str | None = None
     signals: dict[str, float] | None = None
     """What each signal added to the score, when asked to explain."""
+    conflicts_with: tuple[str, ...] = ()
+    """Other notes among the hits that may say otherwise on this subject. The newer one leads."""
+    store: str | None = None
+    """The store that it came from, where others are attached."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +109,14 @@ class Detail:
 
 
 @dataclass(frozen=True, slots=True)
+class Conflict:
+    """Two current notes that may contradict each other."""
+
+    newer: Note
+    older: Note
+
+
+@dataclass(frozen=True, slots=True)
 class Brief:
     text: str = ""
     """Empty where there is nothing worth saying."""
@@ -144,6 +156,37 @@ class Forgotten:
     """Files that were exported or imported. They are out of reach, and may still hold it."""
     scrubbed: bool = True
     """False if a long read elsewhere, or a full disk, left the text in the store's files for now."""
+
+    @property
+    def items(self) -> int:
+        return self.notes + self.turns + self.sessions + self.projects
+
+
+@dataclass(frozen=True, slots=True)
+class Exported:
+    path: str
+    size: int
+    projects: int
+    sessions: int
+    turns: int
+    notes: int
+    events: int
+    tombstones: int
+
+
+@dataclass(frozen=True, slots=True)
+class Merged:
+    """What an export added to a store. In a dry run, what the export holds."""
+
+    projects: int = 0
+    sessions: int = 0
+    turns: int = 0
+    notes: int = 0
+    updated: int = 0
+    """Notes that were there, and have changed."""
+    events: int = 0
+    erased: Forgotten = Forgotten()
+    """What the other side had forgotten."""
 
 
 @dataclass(frozen=True, slots=True)

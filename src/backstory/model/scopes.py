@@ -1,6 +1,6 @@
 """Who is asking, and who may see what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Audience = Literal["store", "owner", "agent"]
@@ -16,3 +16,7 @@ class Caller:
     """A role such as "reviewer", never a client."""
     policy: Policy = "open"
     """What the project at hand lets this caller write. Under "review", an agent's notes wait."""
+    folder: str | None = field(default=None, compare=False)
+    """Where it works, which decides its store and its project's spec."""
+    store: str | None = field(default=None, compare=False)
+    """A store that the person named, in place of the folder's."""

@@ -19,7 +19,7 @@ for _module in pkgutil.iter_modules(__path__):
 def perform(name: str, context: Context, arguments: Mapping[str, Any]) -> Any:
     """Check the arguments against the operation's types, and run it."""
     try:
-        return _checked(name)(context, **arguments)
+        return _checked(name)(context.for_operation(name), **arguments)
     except ValidationError as error:
         fault = complaint(error)
         raise InputError(f"`{name}` was given a wrong argument, and did nothing. {fault}.") from None

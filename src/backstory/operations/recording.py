@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from backstory.model import ids
 from backstory.model.errors import InputError
@@ -19,12 +19,15 @@ from backstory.model.redaction import redact_all
 from backstory.model.results import Recorded
 from backstory.model.validation import MAX_NAME, MAX_TURN, Name, storable
 from backstory.operations.context import Context, operation
+from backstory.operations.outcomes import count_outcomes
+from backstory.operations.reviewing import confirm_quotations
 from backstory.operations.upkeep import pauses
 from backstory.recall.errors_seen import signatures
 from backstory.recall.indexing import embed_all
 from backstory.recall.passages import turn_passages
-from backstory.store import failures, history, index, sources, tombstones
+from backstory.store import failures, history, index, schema, sources, tombstones
 from backstory.store.database import in_chunks
+from backstory.store.project_names import lineage
 from backstory.store.projects import ensure_project
 
 API = "api"
@@ -71,7 +74,7 @@ def capture(
     arrivals = []
     if session is not None:
         arrival = _arrival(context, session, turns, session.project)
-        with context.store.read() as connection:
+        with context.pauses_in.read() as connection:
             paused = pauses(connection, context.caller)
         heard = {key: turn for key, turn in arrival.turns.items() if not paused.cover(turn.time)}
         if heard or not (turns or paused.cover(session.time or context.clock())):
@@ -81,6 +84,11 @@ def capture(
             )
             arrivals = [_Arrival(arrival.session_key, source, heard)]
     added = _store(context, arrivals, project, progress)
+    for arrival in arrivals if added else ():
+        if ran := [turn.time for turn in arrival.turns.values() if turn.form == "command" and turn.time]:
+            count_outcomes(context, arrival.session_key, arrival.source, since=min(ran))
+        if asked := [turn.time for turn in arrival.turns.values() if turn.form == "prompt" and turn.time]:
+            confirm_quotations(context, since=min(asked))
     return Recorded(added, len(turns) - added)
 
 
@@ -105,13 +113,30 @@ def _checked_turn(number: int, fields: Any) -> tuple[str, Turn]:
 
 def _arrival(context: Context, source: SessionSource, turns: Sequence[Turn], scope: str | None) -> _Arrival:
     owner, time = context.caller.owner, source.time or context.clock()
-    session_key = ids.derived_id(ids.SESSION, owner, source.client, scope, source.source_id)
+    session_key = _session_key(context, source, scope)
     keyed: dict[str, Turn] = {}
     for turn in turns:
         time = turn.time or time
         identity = (owner, source.client, turn.copy_id) if turn.copy_id else (session_key, turn.source_id)
         keyed.setdefault(ids.derived_id(ids.TURN, *identity), turn if turn.time else replace(turn, time=time))
     return _Arrival(session_key, source, keyed)
+
+
+def _session_key(context: Context, source: SessionSource, scope: str | None) -> str:
+    """A session keeps the key that it got under an earlier or later name of its project."""
+
+    def key(name: str | None) -> str:
+        return ids.derived_id(ids.SESSION, context.caller.owner, source.client, name, source.source_id)
+
+    if scope is None:
+        return key(None)
+    with context.store.read() as connection:
+        keys = [key(name) for name in lineage(connection, scope)]
+        if len(keys) == 1:
+            return keys[0]
+        stored = select(schema.sessions.c.key).where(schema.sessions.c.key.in_(keys))
+        known = {*connection.scalars(stored), *tombstones.buried(connection, keys)}
+    return next((one for one in keys if one in known), keys[0])
 
 
 def _store(

@@ -44,7 +44,7 @@ def pause(context: Context, *, paused: bool) -> None:
 
 @operation
 def paused(context: Context) -> bool:
-    with context.store.read() as connection:
+    with context.pauses_in.read() as connection:
         return pauses(connection, context.caller).now
 
 
@@ -76,5 +76,5 @@ def status(context: Context) -> Status:
             skipped=dict(
                 sum((Counter(read.skipped) for read in sources.list_progress(connection)), Counter())
             ),
-            paused=pauses(connection, caller).now,
+            paused=paused(context),
         )

@@ -11,17 +11,16 @@ from starlette.routing import Route
 
 from backstory.local.failures import log_error, unexpected
 from backstory.model.errors import BackstoryError, InputError
-from backstory.operations import perform
-from backstory.operations.context import Context
+from backstory.transport import Transport
 from backstory.transport.over_socket import BODY_BYTES, STATUSES, TOO_LARGE
 
 
-def operation_routes(context_of: Callable[[Request], Context]) -> list[Route]:
-    """`context_of` says whose request it is."""
+def operation_routes(transport_of: Callable[[Request], Transport]) -> list[Route]:
+    """`transport_of` says whose request it is."""
 
     def respond(request: Request, body: bytes) -> Response:
         try:
-            result = perform(request.path_params["operation"], context_of(request), _arguments(body))
+            result = transport_of(request).call(request.path_params["operation"], object, **_arguments(body))
             return Response(to_json(result), media_type="application/json")
         except BackstoryError as error:
             return error_response(error)

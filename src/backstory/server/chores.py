@@ -11,7 +11,6 @@ from backstory.local.ingest import embed_waiting, take_in
 from backstory.local.intake import log_failures
 from backstory.local.transcripts import on_machine
 from backstory.model import redaction
-from backstory.operations.context import OPERATIONS
 from backstory.server.open_store import OpenStore
 
 SWEEP_SECONDS = 60
@@ -38,7 +37,7 @@ class Chores:
         self._wanted.set()
 
     def refine_later(self) -> None:
-        self._unrefined = "refine" in OPERATIONS
+        self._unrefined = True
 
     def sweep(self, machine: Machine, *, again: bool) -> None:
         """Take in every client's transcripts, if that was never done or, with `again`, not lately."""
@@ -64,7 +63,7 @@ class Chores:
         return self._unrefined and self._quiet_for() >= QUIET_SECONDS
 
     def _warm(self) -> None:
-        self._store.current().context.searcher.warm()
+        self._store.current().stores.warm()
         redaction.warm_up()
 
     def _sweep(self) -> None:
@@ -72,11 +71,11 @@ class Chores:
             self._to_sweep = None
             try:
                 store = self._store.current()
-                log_failures("resident", take_in(store, store.context.settings, on_machine(machine)))
+                log_failures("resident", take_in(store, store.settings, on_machine(machine)))
             finally:
                 self.first_sweep.set()
             # No brief waits for commits.
-            for why in take_repositories(store, store.context.settings)[1].values():
+            for why in take_repositories(store, store.settings)[1].values():
                 log_failure("resident", redaction.redact(why))
 
     def _refine(self) -> None:
@@ -87,5 +86,5 @@ class Chores:
             chore()
         except Exception as error:
             # Logging would bring back a data folder that was deleted.
-            if not self._store.is_replaced():
+            if not self._store.stores.is_replaced():
                 log_error("resident", error)

@@ -26,9 +26,9 @@ from backstory.local.hook_events import read_event
 from backstory.local.hooks import answer, capture_seconds, may_brief
 from backstory.local.intake import Intake
 from backstory.local.relay import PAYLOAD_BYTES, unpacked
+from backstory.local.router import Router
 from backstory.model.errors import BackstoryError, InputError
 from backstory.model.scopes import Caller
-from backstory.operations.context import Context
 from backstory.server.api import error_response, limited_body, operation_routes
 from backstory.server.chores import Chores
 from backstory.server.listener import Listener
@@ -57,7 +57,7 @@ class Resident:
         self._intake = Intake(self._store.current, self._chores.wake)
         own = {"/hook": self._hook, "/info": self._info, "/stop": self._stop}
         routes = [Route(path, endpoint, methods=["POST"]) for path, endpoint in own.items()]
-        self._app = Starlette(routes=[*routes, *operation_routes(self._context_of)])
+        self._app = Starlette(routes=[*routes, *operation_routes(self._router_of)])
         config = uvicorn.Config(
             self._admit,
             interface="asgi3",
@@ -82,16 +82,16 @@ class Resident:
         self._server.run([self._listener.socket])
         self._listener.withdraw()
         self._intake.await_marks(1)
-        self._store.close()
+        self._store.stores.close()
 
     def _watch(self) -> None:
         while not self._server.should_exit:
             time.sleep(WATCH_SECONDS)
             with suppress(BackstoryError):  # the next request reports it
                 self._store.current()
-            idle = self._quiet_for() > self._store.latest.context.settings.idle_seconds
+            idle = self._quiet_for() > self._store.stores.settings.idle_seconds
             working = self._chores.is_busy or self._intake.is_busy()
-            if (idle and not working) or self._store.is_replaced() or not self._listener.is_findable():
+            if (idle and not working) or self._store.stores.is_replaced() or not self._listener.is_findable():
                 self._leave()
         time.sleep(GRACE_SECONDS)
         os._exit(0)
@@ -107,7 +107,7 @@ class Resident:
         given = Headers(scope=scope).get("authorization", "")
         if not secrets.compare_digest(given.encode(), f"Bearer {self._listener.token}".encode()):
             return await error_response(InputError("The token is wrong."), 401)(scope, receive, send)
-        if self._store.is_replaced():
+        if self._store.stores.is_replaced():
             self._leave()
             return await Response(status_code=GONE)(scope, receive, send)
         self._requests += 1
@@ -121,9 +121,11 @@ class Resident:
             if scope["path"].startswith("/v1/"):
                 self._chores.refine_later()
 
-    def _context_of(self, request: Request) -> Context:
-        caller = Caller(agent=request.query_params.get("agent") or None)
-        return self._store.current().context.acting_for(caller)
+    def _router_of(self, request: Request) -> Router:
+        agent, folder, store = (
+            request.query_params.get(name) or None for name in ("agent", "folder", "store")
+        )
+        return self._store.current().acting_for(Caller(agent=agent, folder=folder, store=store))
 
     async def _info(self, request: Request) -> Response:
         return JSONResponse(

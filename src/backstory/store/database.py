@@ -1,9 +1,10 @@
 """An open store, and its transactions."""
 
+import copy
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, inspect, select
 from sqlalchemy.exc import DBAPIError
@@ -14,16 +15,20 @@ from backstory.store.schema import REVISION, counters
 
 T = TypeVar("T")
 
+IDENTITY = "identity"
 CHANGES = "changes"
 _COUNTER = select(counters.c.value).where(counters.c.name == bindparam("name"))
 
 
 class Store:
-    def __init__(self, folder: Path, patience: float = 30) -> None:
-        """Open the store in a folder, making it if need be. A write waits `patience` seconds for its turn."""
-        self.path = folder / sqlite.FILE_NAME
+    def __init__(self, folder: Path, patience: float = 30, *, refusal: str | None = None) -> None:
+        """Open the store in a folder, making it if need be. A write waits `patience` seconds for its turn.
+
+        With a `refusal` it is opened read-only, and every write fails with those words.
+        """
+        self.path, self.refusal = folder / sqlite.FILE_NAME, refusal
         try:
-            self._engine = sqlite.open_engine(self.path, patience)
+            self._engine = (sqlite.open_read_only if refusal else sqlite.open_engine)(self.path, patience)
         except OSError as error:
             raise StoreError(
                 f"The store cannot be made in {folder}: {error.strerror}. "
@@ -38,6 +43,11 @@ class Store:
     def _bring_up_to_date(self) -> None:
         with self.read() as connection:
             found = stored_revision(connection)
+        if found != REVISION and self.refusal:
+            raise StoreError(
+                f"The store at {self.path} has another schema ({found}; this Backstory knows {REVISION}), "
+                "and is read-only. Upgrade Backstory, or open the store once without `read_only`."
+            )
         if found != REVISION:
             from backstory.store.migrate import migrate  # Alembic takes a quarter of a second to import
 
@@ -64,10 +74,18 @@ class Store:
 
     @contextmanager
     def write(self, *, wait: bool = True) -> Iterator[Connection]:
+        if self.refusal:
+            raise StoreError(self.refusal)
         with self.connect() as connection:
             sqlite.begin(connection, write=True, wait=wait)
             yield connection
             connection.commit()
+
+    def refusing(self, why: str) -> Self:
+        """The same open store, for a caller who may not write."""
+        view = copy.copy(self)
+        view.refusal = self.refusal or why
+        return view
 
     def size(self) -> int:
         return sum(path.stat().st_size for path in self.path.parent.glob(f"{self.path.name}*"))

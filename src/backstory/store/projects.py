@@ -2,23 +2,17 @@
 
 import itertools
 import re
-from dataclasses import dataclass
+from datetime import UTC, datetime
 
-from sqlalchemy import Connection, Select, bindparam, delete, exists, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, insert, select
 
 from backstory.model.errors import NotFoundError
 from backstory.model.notes import slug
 from backstory.model.projects import Place
-from backstory.store import sqlite
-from backstory.store.database import next_revision
-from backstory.store.schema import aliases, notes, projects, sessions
+from backstory.store.project_names import LINEAGE, NAME, Project, add_alias, by_folder, merge, named
+from backstory.store.schema import aliases, projects
 
-
-@dataclass(frozen=True, slots=True)
-class Project:
-    id: int
-    name: str
-
+__all__ = ["Project"]
 
 _BY_VALUE: Select[str, str, int, str] = (
     select(aliases.c.kind, aliases.c.value, projects.c.id, projects.c.name)
@@ -34,9 +28,9 @@ def find_project(connection: Connection, wanted: str | Place | None) -> Project 
         return None
     if isinstance(wanted, Place):
         return next(iter(_matches(connection, wanted)), None) or _unclaimed(connection, wanted.name)
-    if named := _named(connection, wanted):
-        return named
-    known = _known(connection, values := [wanted, *_parents(wanted)])
+    if project := named(connection, wanted):
+        return project
+    known = _known(connection, values := [wanted, *parents_of(wanted)])
     return next((known[kind, v] for v in values for kind in ("remote", "folder") if (kind, v) in known), None)
 
 
@@ -52,22 +46,19 @@ def require_project(connection: Connection, wanted: str | Place) -> Project:
 def ensure_project(connection: Connection, wanted: str | Place) -> Project:
     """Find or make the project, and learn any aliases of it that are new."""
     if isinstance(wanted, str):
-        return find_project(connection, wanted) or _create(connection, wanted)
+        return find_project(connection, wanted) or _create_named(connection, wanted)
     found = _matches(connection, wanted) or [
-        _unclaimed(connection, wanted.name) or _create(connection, _free_name(connection, wanted))
+        _unclaimed(connection, wanted.name) or create_project(connection, wanted.name, *_qualified(wanted))
     ]
     project, *twins = found
     for twin in twins:
-        _absorb(connection, twin, project)
-    for kind, value in _aliases_of(wanted):
-        statement = sqlite.insert(aliases).values(kind=kind, value=value, project_id=project.id)
-        connection.execute(
-            statement.on_conflict_do_update(index_elements=["kind", "value"], set_={"project_id": project.id})
-        )
+        merge(connection, twin, project, datetime.now(UTC))
+    for kind, value in aliases_of(wanted):
+        add_alias(connection, project, kind, value)
     return project
 
 
-def _aliases_of(place: Place) -> list[tuple[str, str]]:
+def aliases_of(place: Place) -> list[tuple[str, str]]:
     found = {"remote": place.remote, "root_commit": place.root_commit, "folder": place.folder}
     return [(kind, value) for kind, value in found.items() if value]
 
@@ -79,21 +70,27 @@ def _known(connection: Connection, values: list[str]) -> dict[tuple[str, str], P
 
 def _matches(connection: Connection, place: Place) -> list[Project]:
     """Return the projects that are this place, the surest first."""
-    own = _aliases_of(place)
-    parents = [] if place.remote or place.root_commit else _parents(place.folder or "")
+    own = aliases_of(place)
+    parents = [] if place.remote or place.root_commit else parents_of(place.folder or "")
     known = _known(connection, [value for _, value in own] + parents)
     found = [known[alias] for alias in own if alias in known and alias[0] != "folder"]
-    by_folder = known.get(("folder", place.folder or ""))
-    if by_folder and by_folder not in found and not _differs(place, _proof_of(connection, by_folder)):
-        found.append(by_folder)
+    at_folder = known.get(("folder", place.folder or ""))
+    if at_folder and at_folder not in found and not _differs(place, _proof_of(connection, at_folder)):
+        found.append(at_folder)
     # A folder that cannot be inspected belongs to a known repository around it.
     around = (known["folder", parent] for parent in parents if ("folder", parent) in known)
     return list(dict.fromkeys(found)) or [project for project in around if _proof_of(connection, project)][:1]
 
 
+def stored_aliases(connection: Connection, project_id: int) -> list[tuple[str, str]]:
+    query = select(aliases.c.kind, aliases.c.value).where(aliases.c.project_id == project_id)
+    return sorted((kind, value) for kind, value in connection.execute(query))
+
+
 def _proof_of(connection: Connection, project: Project) -> list[tuple[str, str]]:
-    query = select(aliases.c.kind, aliases.c.value).where(aliases.c.project_id == project.id)
-    return [(kind, value) for kind, value in connection.execute(query) if kind != "folder"]
+    return [
+        alias for alias in stored_aliases(connection, project.id) if alias[0] in ("remote", "root_commit")
+    ]
 
 
 def _differs(place: Place, proof: list[tuple[str, str]]) -> bool:
@@ -104,41 +101,35 @@ def _differs(place: Place, proof: list[tuple[str, str]]) -> bool:
     return bool(place.remote and names and place.remote.rpartition("/")[2] not in names)
 
 
-def _parents(folder: str) -> list[str]:
+def parents_of(folder: str) -> list[str]:
     """The nearest first, for the paths of any platform."""
     return [folder[: slash.start()] for slash in re.finditer(r"(?<=.)[/\\]", folder)][::-1]
 
 
-def _named(connection: Connection, name: str) -> Project | None:
-    row = connection.execute(select(projects).where(projects.c.name == name)).first()
-    return Project(*row) if row else None
-
-
 def _unclaimed(connection: Connection, name: str) -> Project | None:
     """A project that was only ever named, as by `--project shop`, goes to the first place of that name."""
-    claimed = exists().where(aliases.c.project_id == projects.c.id)
-    row = connection.execute(select(projects).where(projects.c.name == name, ~claimed)).first()
-    return Project(*row) if row else None
+    project = named(connection, name)
+    claims = [kind for kind, _ in stored_aliases(connection, project.id)] if project else []
+    return None if set(claims) - {NAME, LINEAGE} else project
 
 
-def _free_name(connection: Connection, place: Place) -> str:
+def _qualified(place: Place) -> list[str]:
     parts = re.split(r"[/\\]", place.remote or place.folder or "")
-    qualified = [f"{slug(parts[-2])}-{place.name}"] if len(parts) > 1 and parts[-2] else []
-    numbered = (f"{place.name}-{number}" for number in itertools.count(2))
-    names = itertools.chain([place.name], qualified, numbered)
-    return next(name for name in names if not _named(connection, name))
+    return [f"{slug(parts[-2])}-{place.name}"] if len(parts) > 1 and parts[-2] else []
 
 
-def _create(connection: Connection, name: str) -> Project:
-    id = connection.execute(insert(projects).values(name=name).returning(projects.c.id)).scalar_one()
-    return Project(id, name)
+def create_project(connection: Connection, name: str, *others: str) -> Project:
+    """Take the first name that has a folder under `projects/` to itself."""
+    taken = by_folder(connection)
+    # A long name's folder is cut short, and would lose a number at its end.
+    numbered = (f"{slug(name, 7)[:50]}-{number}" for number in itertools.count(2))
+    free = next(one for one in itertools.chain([name], others, numbered) if slug(one) not in taken)
+    id = connection.execute(insert(projects).values(name=free).returning(projects.c.id)).scalar_one()
+    return Project(id, free)
 
 
-def _absorb(connection: Connection, twin: Project, project: Project) -> None:
-    """Join two projects that turn out to be one repository."""
-    revision = next_revision(connection)
-    for table in (sessions, notes):
-        moved = update(table).where(table.c.project_id == twin.id)
-        connection.execute(moved.values(project_id=project.id, revision=revision))
-    connection.execute(update(aliases).where(aliases.c.project_id == twin.id).values(project_id=project.id))
-    connection.execute(delete(projects).where(projects.c.id == twin.id))
+def _create_named(connection: Connection, name: str) -> Project:
+    project = create_project(connection, name)
+    for kind in (NAME, LINEAGE) if project.name != name else ():
+        add_alias(connection, project, kind, name)
+    return project

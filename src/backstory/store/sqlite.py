@@ -22,8 +22,19 @@ def open_engine(path: Path, patience: float) -> Engine:
     # because closing any descriptor of it would drop the locks that this process holds.
     if not path.exists():
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    return _engine(URL.create("sqlite", database=str(path)), patience)
+
+
+def open_read_only(path: Path, patience: float) -> Engine:
+    # Readers share a file beside the database. Where none can be made and no writer has one, none is needed.
+    frozen = not os.access(path.parent, os.W_OK) and not path.with_name(f"{path.name}-wal").exists()
+    query = {"uri": "true", "mode": "ro", "immutable": str(int(frozen))}
+    return _engine(URL.create("sqlite", database=path.absolute().as_uri(), query=query), patience)
+
+
+def _engine(url: URL, patience: float) -> Engine:
     engine = create_engine(
-        URL.create("sqlite", database=str(path)),
+        url,
         connect_args={"timeout": patience, "isolation_level": None},
         hide_parameters=True,
         max_overflow=-1,

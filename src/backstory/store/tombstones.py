@@ -4,22 +4,19 @@ Besides an item's own key there are *marks*: that a session's title is gone, and
 an owner did before the tombstone's time is gone, whether it had been read or not.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, select
 
 from backstory.model.ids import derived_id
-from backstory.model.projects import Place
+from backstory.model.projects import Aliases, Place, by_strength
 from backstory.store import history, projects, sqlite
 from backstory.store.database import in_chunks
-from backstory.store.schema import aliases, tombstones
+from backstory.store.schema import tombstones
 
 MARK = "m-"
-_STRENGTH = {"folder": 1, "remote": 2, "root_commit": 2}
-
-Aliases = Sequence[tuple[str, str]]
 
 
 def bury(connection: Connection, stones: Mapping[str, datetime]) -> None:
@@ -49,12 +46,8 @@ def everything_mark(owner: str) -> str:
 
 
 def marks_left(owner: str, name: str, known: Aliases) -> list[str]:
-    """What stands for a forgotten project.
-
-    Two projects are one if they share an alias that is the surest which either has: a name says nothing of
-    two folders, and a folder nothing of two remotes.
-    """
-    surest, weaker = _by_strength(name, known)
+    """What stands for a forgotten project. `marks_sought` meets these by the rule in `by_strength`."""
+    surest, weaker = by_strength(name, known)
     marks = [("any", *alias) for alias in surest + weaker] + [("surest", *alias) for alias in surest]
     marks += [("around", *alias) for alias in weaker if alias[0] == "folder"]
     return [derived_id(MARK, owner, *mark) for mark in marks]
@@ -62,36 +55,24 @@ def marks_left(owner: str, name: str, known: Aliases) -> list[str]:
 
 def marks_sought(owner: str, name: str, known: Aliases) -> list[str]:
     """The marks that this project would have left."""
-    surest, weaker = _by_strength(name, known)
+    surest, weaker = by_strength(name, known)
     marks = [("any", *alias) for alias in surest] + [("surest", *alias) for alias in weaker]
     for kind, value in surest:
         if kind == "folder":
-            marks += [("around", kind, parent) for parent in projects._parents(value)]
+            marks += [("around", kind, parent) for parent in projects.parents_of(value)]
     return [derived_id(MARK, owner, *mark) for mark in marks]
-
-
-def _by_strength(name: str, known: Aliases) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
-    known = [("name", name), *known]
-    top = max(_STRENGTH.get(kind, 0) for kind, _ in known)
-    surest = [alias for alias in known if _STRENGTH.get(alias[0], 0) == top]
-    return surest, [alias for alias in known if alias not in surest]
-
-
-def stored_aliases(connection: Connection, project_id: int) -> Aliases:
-    query = select(aliases.c.kind, aliases.c.value).where(aliases.c.project_id == project_id)
-    return sorted((kind, value) for kind, value in connection.execute(query))
 
 
 def horizon(connection: Connection, owner: str, wanted: str | Place | None) -> datetime | None:
     """Return the time before which nothing is captured for a project."""
     marks = [everything_mark(owner)]
     if found := projects.find_project(connection, wanted):
-        marks += marks_sought(owner, found.name, stored_aliases(connection, found.id))
+        marks += marks_sought(owner, found.name, projects.stored_aliases(connection, found.id))
     elif isinstance(wanted, str):
         for kind in ("name", "remote", "folder"):
             marks += marks_sought(owner, wanted, [(kind, wanted)])
     if isinstance(wanted, Place):
-        marks += marks_sought(owner, wanted.name, projects._aliases_of(wanted))
+        marks += marks_sought(owner, wanted.name, projects.aliases_of(wanted))
     return max(buried(connection, marks).values(), default=None)
 
 

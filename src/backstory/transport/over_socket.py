@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import date
 from functools import cache
 from typing import Any, TypeVar, cast
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from backstory.model.errors import (
     BackstoryError,
@@ -37,7 +37,10 @@ class OverSocket:
     def __init__(self, post: Callable[[str, bytes], tuple[int, bytes]], caller: Caller) -> None:
         """`post` sends a body to a path, and returns the reply's status and body."""
         self._post = post
-        self._query = f"?agent={quote(caller.agent, safe='', errors='replace')}" if caller.agent else ""
+        told = {"agent": caller.agent, "folder": caller.folder, "store": caller.store}
+        self._query = "?" + urlencode(
+            {name: value for name, value in told.items() if value}, errors="replace"
+        )
 
     def call(self, operation: str, returns: type[T], /, **arguments: Any) -> T:
         # Of the JSON writers at hand, only this one carries the lone surrogates that transcripts hold.

@@ -22,7 +22,8 @@ def vaults_of(transport: Transport) -> list[Path]:
 
 
 def usual_vault(transport: Transport) -> Path:
-    view, usual = transport.call("vault_view", str), Path(home.data_folder(), "vault").resolve()
+    view, beside = transport.call("vault_view", str), transport.call("own_folder", object)
+    usual = Path(str(beside or home.data_folder()), "vault").resolve()
     if own := known_vaults(home.data_folder(), view):
         return own[0]
     return usual.with_name(f"vault-{view[2:8]}") if usual in known_vaults(home.data_folder()) else usual

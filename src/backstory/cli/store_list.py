@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import click
+
+from backstory.cli import options
+from backstory.cli.terminal import PROJECT, QUIET, dotted, fields, notice, print_json, say
+from backstory.cli.wording import short_path
+from backstory.home import data_folder
+
+
+@click.command()
+@options.json_option
+def stores(as_json: bool) -> None:
+    """A store is a hard boundary: what is said in one's folders reaches no other. They are named in
+    settings.toml, and `--store NAME` points a command at one.
+    """
+    from backstory.local.mapping import mapped_store
+    from backstory.settings import FILE_NAME, PRIVATE, load_settings
+
+    data = Path(data_folder())
+    settings = load_settings(data)
+    current = mapped_store(settings, options.current_folder()) or PRIVATE
+    listed = [
+        {"name": name, "current": name == current}
+        | settings.store(name).model_dump()
+        | {"path": str(settings.store_folder(data, name))}
+        for name in settings.store_names
+    ]
+    if as_json:
+        print_json(listed)
+        return
+    for name in settings.store_names:
+        store = settings.store(name)
+        marks = {"read-only": store.read_only, "takes this folder": name == current}
+        say(dotted((name, PROJECT), *((mark, QUIET) for mark, holds in marks.items() if holds)))
+        folders = [*store.folders, *["all that no other takes"] * (name == PRIVATE)]
+        rows = [
+            ("Path", short_path(str(settings.store_folder(data, name)))),
+            ("Folders", ", ".join(folders)),
+            ("Also reads", ", ".join(settings.attached_to(name))),
+        ]
+        fields(rows, indent=2)
+    if not settings.stores:
+        notice(f'\nTo add one, write `[stores.work]` and `folders = ["~/work"]` in {data / FILE_NAME}.')

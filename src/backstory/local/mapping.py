@@ -1,0 +1,30 @@
+"""Which store the user's settings give a folder to."""
+
+from backstory.local.ignoring import depth_covered
+from backstory.local.repository import locate
+from backstory.model import paths
+from backstory.model.projects import Place
+from backstory.settings import PRIVATE, Settings
+
+
+def mapped_store(settings: Settings, folder: str | None, place: Place | None = None) -> str | None:
+    """The nearest mapping wins. A worktree goes by its repository, and failing that by where it lies."""
+    if not folder or not any(store.folders for store in settings.stores.values()):
+        return None
+    place = place or locate(folder)
+    spellings = [folder]
+    if place.worktree and place.folder:
+        inner = paths.inside(paths.normal(folder), [paths.normal(place.worktree)]) or ""
+        spellings.insert(0, f"{place.folder}/{inner}")
+    for spelling in spellings:
+        depths = {name: depth_covered(store.folders, spelling) for name, store in settings.stores.items()}
+        if any(depths.values()):
+            return max(depths, key=depths.__getitem__)
+    return None
+
+
+def is_read_only(settings: Settings, folder: str | None, place: Place | None) -> bool:
+    """What is said there is kept nowhere, since no other store may have it."""
+    if not any(store.read_only for store in settings.stores.values()):
+        return False
+    return settings.store(mapped_store(settings, folder, place) or PRIVATE).read_only

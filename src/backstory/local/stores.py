@@ -1,0 +1,101 @@
+"""The user's stores, open in one process around one copy of the models."""
+
+import threading
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from backstory.model.errors import BackstoryError, NotFoundError, StoreError
+from backstory.model.scopes import Caller
+from backstory.operations.context import Context
+from backstory.recall.models import Models
+from backstory.recall.searcher import Searcher
+from backstory.settings import FILE_NAME, ModelUse, load_settings
+from backstory.store import sqlite
+from backstory.store.database import Store
+
+
+class Stores:
+    """Each is opened on first use, but the private one, which holds the pauses. Threads may share it."""
+
+    def __init__(self, folder: Path, *, models: ModelUse = "fetch", patience: float = 30) -> None:
+        self.folder, self._use, self._patience = folder, models, patience
+        self.settings = load_settings(folder)
+        self.models = Models(self.settings, models)
+        self.private = Store(folder, patience)
+        self._open = {(folder, False): (self.private, Searcher(self.private, self.models), _identity(folder))}
+        self._opening: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+        # Closing deletes the journal by its name, which may by now be another database's.
+        self._replaced: list[Store] = []
+        self.bookmarked_in: dict[str, str] = {}
+        """By a transcript's key, the store that took its latest piece."""
+        self.unreached: dict[str, str] = {}
+        """By an attached store's name, why it gave no answer when it was last asked."""
+        self.overdue: dict[str, threading.Thread] = {}
+
+    def reload_settings(self) -> None:
+        settings, old = load_settings(self.folder), self.settings
+        if (settings.embedding, settings.reranker) != (old.embedding, old.reranker):
+            self.models = Models(settings, self._use)
+            for _, searcher, _ in list(self._open.values()):
+                searcher.models = self.models
+        self.settings = settings
+
+    def folder_of(self, name: str) -> Path:
+        if name not in self.settings.store_names:
+            raise NotFoundError(
+                f"There is no store {name!r}. Choose from: {', '.join(self.settings.store_names)}. "
+                f"Stores are named in {self.folder / FILE_NAME}."
+            )
+        return self.settings.store_folder(self.folder, name)
+
+    def exists(self, name: str) -> bool:
+        return bool(_identity(self.folder_of(name)))
+
+    def is_replaced(self) -> bool:
+        """Whether the private store's file was deleted, or is now another."""
+        return self._open[self.folder, False][2] != _identity(self.folder)
+
+    def context(self, name: str, caller: Caller) -> Context:
+        folder, read_only = self.folder_of(name), self.settings.store(name).read_only
+        with self._opening[folder]:
+            held = self._open.get((folder, read_only))
+            if held and held[0] is not self.private and held[2] != _identity(folder):
+                self._replaced.append(self._open.pop((folder, read_only))[0])
+            if (folder, read_only) not in self._open:
+                store = self._opened(name, folder, read_only)
+                self._open[folder, read_only] = store, Searcher(store, self.models), _identity(folder)
+            store, searcher, _ = self._open[folder, read_only]
+        caller = replace(caller, policy="read-only") if read_only else caller
+        return Context(store, searcher, self.settings, caller, pauses_in=self.private)
+
+    def _opened(self, name: str, folder: Path, read_only: bool) -> Store:
+        if not read_only:
+            return Store(folder, self._patience)
+        if not _identity(folder):
+            raise StoreError(f"There is no store in {folder}. Correct the `path` of the store {name!r}.")
+        refusal = (
+            f"The store {name!r} is read-only. Nothing was changed. "
+            f"Choose another with --store, or take `read_only` out of {self.folder / FILE_NAME}."
+        )
+        return Store(folder, self._patience, refusal=refusal)
+
+    def warm(self) -> None:
+        for name in self.settings.store_names:
+            with suppress(BackstoryError):  # whoever asks that store is told
+                if self.exists(name):
+                    self.context(name, Caller()).searcher.warm()
+
+    def close(self) -> None:
+        for (folder, _), (store, _, identity) in list(self._open.items()):
+            if identity == _identity(folder):
+                store.close()
+
+
+def _identity(folder: Path) -> tuple[int, ...]:
+    try:
+        status = (folder / sqlite.FILE_NAME).stat()
+    except OSError:
+        return ()
+    return status.st_dev, status.st_ino

@@ -1,0 +1,71 @@
+"""List, rename and merge projects."""
+
+from collections import defaultdict
+
+from sqlalchemy import ColumnElement, Connection, Table, func, select
+
+from backstory.model.errors import ConflictError, InputError
+from backstory.model.history import GIT
+from backstory.model.notes import slug
+from backstory.model.projects import KnownProject, Place
+from backstory.model.redaction import redact
+from backstory.model.validation import Name
+from backstory.operations.context import Context, operation
+from backstory.store import project_names, schema
+from backstory.store.notes import holds
+from backstory.store.projects import require_project
+from backstory.store.visibility import visible
+
+
+@operation
+def projects(context: Context) -> list[KnownProject]:
+    """List projects by name, each with how much of it the caller can see."""
+    with context.store.read() as connection:
+        return list(_listed(connection, context).values())
+
+
+@operation
+def rename_project(context: Context, *, project: Name | Place, name: Name) -> KnownProject:
+    name = name.strip()
+    if not any(map(str.isalnum, name)) or not name.isprintable() or "/" in name or "\\" in name:
+        raise InputError("A project's name needs a letter or a digit, and no slash. Nothing was changed.")
+    if redact(name) != name:
+        raise InputError("That name looks like a secret. Nothing was changed. Choose another.")
+    with context.store.write() as connection:
+        found = require_project(connection, project)
+        rival = project_names.by_folder(connection).get(slug(name), found)
+        if rival.id != found.id:
+            raise ConflictError(
+                f"The name {name!r} belongs to the project {rival.name!r}. Nothing was changed. "
+                "Choose another, or join the two with `backstory projects merge`."
+            )
+        if name != found.name:
+            project_names.rename(connection, found, name, context.clock())
+        return _listed(connection, context)[found.id]
+
+
+@operation
+def merge_projects(context: Context, *, project: Name | Place, into: Name | Place) -> KnownProject:
+    with context.store.write() as connection:
+        source, target = require_project(connection, project), require_project(connection, into)
+        if source == target:
+            raise InputError(f"Both are the project {target.name!r} already. Nothing was changed.")
+        project_names.merge(connection, source, target, context.clock())
+        return _listed(connection, context)[target.id]
+
+
+def _listed(connection: Connection, context: Context) -> dict[int, KnownProject]:
+    def counts(table: Table, *conditions: ColumnElement[bool]) -> dict[int, int]:
+        query = select(table.c.project_id, func.count()).where(visible(table, context.caller), *conditions)
+        return dict(connection.execute(query.group_by(table.c.project_id)).all())
+
+    sessions = counts(schema.sessions, schema.sessions.c.client != GIT)
+    notes = counts(schema.notes, holds(context.clock()))
+    aliases: dict[int, list[str]] = defaultdict(list)
+    shown = select(schema.aliases).where(schema.aliases.c.kind.in_([project_names.NAME, "remote", "folder"]))
+    for alias in connection.execute(shown.order_by(schema.aliases.c.kind.desc(), schema.aliases.c.value)):
+        aliases[alias.project_id].append(alias.value)
+    return {
+        id: KnownProject(name, sessions.get(id, 0), notes.get(id, 0), tuple(aliases[id]))
+        for id, name in connection.execute(select(schema.projects).order_by(schema.projects.c.name))
+    }

@@ -1,0 +1,36 @@
+"""What one store can tell a router that chooses among several."""
+
+from backstory.model.validation import Name
+from backstory.operations.context import Context, operation
+from backstory.store import history
+from backstory.store.projects import find_project, stored_aliases
+from backstory.store.schema import sessions
+
+
+@operation
+def session_folder(context: Context, *, client: Name, session: Name) -> str | None:
+    """Return the folder that a session began in, if this store has it."""
+    named = sessions.c.client == client, sessions.c.source_id == session
+    with context.store.read() as connection:
+        return next((one.folder for one in history.list_sessions(connection, context.caller, *named)), None)
+
+
+@operation
+def repository_folders(context: Context, *, remote: Name) -> list[str]:
+    """List the folders in which this store has seen a repository."""
+    with context.store.read() as connection:
+        project = find_project(connection, remote)
+        known = stored_aliases(connection, project.id) if project else []
+    return [value for kind, value in known if kind == "folder"]
+
+
+@operation
+def own_folder(context: Context) -> str | None:
+    """Return where copies of this store's text belong. None if nothing may be written there."""
+    return None if context.store.refusal else str(context.store.path.parent)
+
+
+@operation
+def unreached(context: Context) -> list[str]:
+    """Say why attached stores gave no answer last time. One that is opened without a router has none."""
+    return []
