@@ -72,8 +72,6 @@ def test_evidence_may_be_the_id_that_a_search_prints(memory, tmp_path):
 
 
 def test_asking_unasked_too_leaves_the_store_as_it_was(memory, questions):
-    if not hasattr(memory, "suggest"):
-        pytest.skip("Memory has no suggest")
     write(questions, FOUND, {"text": "Name a moon of Neptune", "cwd": "/nowhere/known"})
     before = memory.sessions(), memory.notes(), memory.suggest(FOUND["text"])
 

@@ -45,8 +45,6 @@ def test_the_evidence_comes_early(memory, scope):
 
 
 def test_recall_unasked_holds_its_floor(memory, scope):
-    if not hasattr(memory, "suggest"):
-        pytest.skip("Memory has no suggest")
     report = report_of(list(run_scope(memory, scope, unasked=True)))
 
     assert under_floors(report, UNASKED_FLOORS) == [], misses(report)

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import keyword
 from typing import Any
 
 import click
@@ -26,9 +27,26 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Keep and erase": {
         "remember": ("notes", "Save a note for every later session."),
-        "forget": ("forget", "Erase a note, a turn or a session for good."),
+        "edit": ("versions", "Change a note, keeping its earlier versions."),
+        "history": ("versions", "List a note's versions."),
+        "diff": ("versions", "Show what changed between two versions of a note."),
+        "archive": ("versions", "Retire a note that no longer holds."),
+        "restore": ("versions", "Bring back a retired note, or an earlier version."),
+        "tasks": ("tasks", "List, add, claim and finish tasks."),
+        "outcome": ("outcomes", "Report that a note worked or failed."),
+        "wrap-up": ("wrap_up", "Save what a session did, learned and left to do."),
+        "review": ("review", "Approve or reject what waits, and see possible conflicts."),
+        "forget": ("forget", "Erase a note, a turn, a session, a project or everything."),
         "pause": ("capture", "Stop capturing until you unpause."),
         "unpause": ("capture", "Capture again."),
+    },
+    "Organise and carry": {
+        "init": ("spec", "Write a commented backstory.toml for this repository."),
+        "projects": ("projects", "List, rename and merge projects."),
+        "stores": ("store_list", "Show the stores, and which folders go to each."),
+        "vault": ("vault", "Keep a folder of markdown files in step with the notes."),
+        "import": ("transfer", "Take in an export, or the notes that you have elsewhere."),
+        "export": ("transfer", "Write everything to one file."),
     },
     "What agents are told": {
         "brief": ("briefs", "Print what a new session here would be told."),
@@ -58,7 +76,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS and cmd_name not in self.commands:
             module, summary = COMMANDS[cmd_name]
-            command = getattr(importlib.import_module(f"backstory.cli.{module}"), cmd_name)
+            function = cmd_name.replace("-", "_") + "_" * keyword.iskeyword(cmd_name)
+            command = getattr(importlib.import_module(f"backstory.cli.{module}"), function)
             command.help = f"{summary}\n\n{inspect.cleandoc(command.help or '')}".strip()
             self.add_command(command)
         return self.commands.get(cmd_name)

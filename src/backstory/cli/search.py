@@ -7,7 +7,7 @@ import click
 from rich.text import Text
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import ID, PROJECT, QUIET, dotted, notice, print_json, say, styled
+from backstory.cli.terminal import ID, PROJECT, QUIET, dotted, notice, print_json, say, styled, warn
 from backstory.cli.times import Time
 from backstory.cli.wording import day
 from backstory.model.errors import InputError, NotFoundError
@@ -30,13 +30,18 @@ _EXCERPT_LINES = 6
 @options.client_option
 @click.option(
     "--kind",
-    type=click.Choice(["turn", *get_args(NoteKind)], case_sensitive=False),
+    type=click.Choice(
+        ["turn", "note", "prompt", "reply", "plan", "command", "commit", *get_args(NoteKind)],
+        case_sensitive=False,
+    ),
     metavar="KIND",
-    help=f"Only this kind: turn, {', '.join(get_args(NoteKind))}.",
+    help="Only this kind: turn, prompt, reply, plan, command, commit, note, or a note's kind.",
 )
-@click.option("--file", metavar="PATH", help="Only turns that touched this file.")
+@click.option("--file", metavar="PATH", help="Only sessions that touched this file, and notes that name it.")
 @click.option("--since", type=Time(), help="From this time: 2024-02-01, yesterday, monday, 3d.")
 @click.option("--until", type=Time(end_of_day=True), help="Up to this time. A day counts whole.")
+@click.option("--as-of", type=Time(end_of_day=True), help="What was true at this time.")
+@click.option("--known-at", type=Time(end_of_day=True), help="What was known at this time.")
 @click.option("--now", type=Time(), is_eager=True, help='Ask as if at this time, for words like "yesterday".')
 @click.option("--explain", is_flag=True, help="Show what each signal added to a hit's score.")
 @options.agent_option
@@ -73,6 +78,8 @@ def search(
         until=until,
         **narrowing,
     )
+    for why in transport.call("unreached", list[str]):
+        warn(why)
     if project and not narrowing["only_project"]:
         _mention_if_unknown(transport, project)
     if as_json:
@@ -102,10 +109,16 @@ def draw_hits(hits: Sequence[Hit], query: str, indent: int = 0) -> None:
             say()
         source = hit.speaker if hit.kind == "turn" else (hit.kind, "bold magenta")
         about = dotted(
-            (hit.project or "", PROJECT), source, (hit.client or "", QUIET), (day(hit.time), QUIET)
+            (f"[{hit.store}]" if hit.store else "", "bold"),
+            (hit.project or "", PROJECT),
+            source,
+            (hit.client or "", QUIET),
+            (day(hit.time), QUIET),
         )
         say((hit.id, ID), "  ", about, indent=indent)
         say(_excerpt(hit.text, query), indent=indent + 2)
+        if hit.conflicts_with:
+            say((f"may conflict with {', '.join(hit.conflicts_with)}", "yellow"), indent=indent + 2)
         if hit.signals is not None:
             strongest = sorted(hit.signals.items(), key=lambda signal: -abs(signal[1]))
             parts = ", ".join(f"{name} {value:+.2f}" for name, value in strongest if round(value, 2))

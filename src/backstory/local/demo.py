@@ -10,7 +10,6 @@ from backstory.local import demo_history as story
 from backstory.model.notes import Note
 from backstory.model.results import Brief, Hit, Recorded, Session
 from backstory.model.scopes import Caller
-from backstory.operations.context import OPERATIONS
 from backstory.transport import Transport
 from backstory.transport.in_process import InProcess
 
@@ -33,7 +32,7 @@ def run_demo() -> Demo:
         closing(InProcess.open(Path(folder), Caller(), models="present")) as store,
     ):
         _fill(store)
-        prompts = (story.RECALLED_PROMPT, story.SILENT_PROMPT) if "suggest" in OPERATIONS else ()
+        prompts = (story.RECALLED_PROMPT, story.SILENT_PROMPT)
         return Demo(
             store.call("sessions", list[Session]),
             story.SHOP.name,

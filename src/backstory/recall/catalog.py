@@ -66,9 +66,13 @@ class Catalog:
             item_length=np.int32,
             previous=np.int32,
             next=np.int32,
+            position=np.int32,
+            # An exchange is a prompt and the replies up to the next one. It goes by its first item.
+            exchange=np.int32,
+            last_reply=np.int32,
         )
         self.sessions = Columns(project=np.int32, length=np.int64)
-        self.notes = Columns(project=np.int32, time=np.int64)
+        self.notes = Columns(project=np.int32, standing=np.float32, time=np.int64, expires=np.int64)
         self.speakers: dict[str | None, int] = {None: 0}
         self.branches: dict[str | None, int] = {None: 0}
         self.names: dict[str, set[int]] = defaultdict(set)
@@ -80,23 +84,25 @@ class Catalog:
     def last_id(self) -> int:
         return self.passages.rows - 1
 
-    def catch_up(self, connection: Connection, revision: int) -> Ids:
-        """Read what changed after `revision`, and return the passages that were removed."""
+    def holding(self, passages: list[int]) -> Ids:
+        ids = np.array([id for id in passages if id <= self.last_id], np.int64)
+        return np.compress(self.passages.alive[ids], ids)
+
+    def catch_up(self, connection: Connection, revision: int, removed: Ids) -> None:
+        """Read what changed after `revision`. Only notes' passages can be `removed`."""
         for id, project in changes.changed_sessions(connection, revision):
             if id >= self.sessions.rows:
                 self.sessions.reach(id)
             self.sessions.project[id] = project
-        for id, project, time in changes.changed_notes(connection, revision):
-            self.notes.reach(id)
-            self.notes.project[id], self.notes.time[id] = project, time
-        listed = changes.removed_since(connection, revision) if self.count else []
-        removed = np.array([id for id in listed if id <= self.last_id], np.int64)
-        removed = removed[self.passages.alive[removed]]
+        notes = self.notes
+        for id, *values in changes.changed_notes(connection, revision):
+            if id >= notes.rows:
+                notes.reach(id)
+            notes.project[id], notes.standing[id], notes.time[id], notes.expires[id] = values
         self._tally(removed, -1)
         for rows in changes.new_passages(connection, self.last_id):
             self._add(rows)
         self.session_count = int(np.count_nonzero(self.sessions.length[1:]))
-        return removed
 
     def _add(self, rows: changes.Rows) -> None:
         *numbers, forms, speakers, branches, threads = zip(*rows, strict=True)
@@ -120,12 +126,17 @@ class Catalog:
         np.add.at(passages.item_length, items, length)
         self._tally(ids, 1)
 
-        previous, following = passages.previous, passages.next
+        previous, following, position = passages.previous, passages.next, passages.position
+        exchange, last_reply = passages.exchange, passages.last_reply
         for row in np.flatnonzero(~goes_on & (session > 0)).tolist():
             # What is said follows what was said, however many commands ran between.
             thread = (rows[row][7], threads[row], forms[row] in ACTIONS)
             item, last = rows[row][0], self._last_in_thread.get(thread, 0)
             previous[item], following[last], self._last_in_thread[thread] = last, item, item
+            position[item] = position[last] + 1
+            exchange[item] = exchange[last] if last and forms[row] in ("reply", "compaction") else item
+            if forms[row] == "reply":
+                last_reply[exchange[item]] = item
         following[0] = 0
 
     def _tally(self, ids: Ids, sign: int) -> None:
@@ -143,6 +154,21 @@ class Catalog:
             for word in words:
                 self.names[word].add(code)
         return code
+
+    def times(self, ids: Ids) -> NDArray[np.int64]:
+        """In microseconds since 1970."""
+        times: NDArray[np.int64] = self.passages.time[ids] + self.notes.time[self.passages.note[ids]]
+        return times
+
+    def projects(self, ids: Ids) -> Ids:
+        notes, sessions = self.passages.note[ids], self.passages.session[ids]
+        return np.where(notes, self.notes.project[notes], self.sessions.project[sessions])
+
+    def around(self, items: Ids) -> Ids:
+        """Return five rows: from the second turn before each item to the second after. 0 where none is."""
+        before, after = self.passages.previous, self.passages.next
+        rows: list[Ids] = [before[before[items]], before[items], items, after[items], after[after[items]]]
+        return np.stack(rows)
 
     def passages_of(self, items: Ids) -> tuple[Ids, Ids]:
         """Return the passages of these items, and where in that list each item begins."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Connection, Table, select, true
+from sqlalchemy import ColumnElement, Connection, Select, false, select
 
 from backstory.model.history import Form
 from backstory.model.notes import NoteKind
@@ -14,10 +14,12 @@ from backstory.model.scopes import Caller
 from backstory.recall.catalog import FORMS, Catalog
 from backstory.store.files import turns_touching
 from backstory.store.history import file_name
-from backstory.store.schema import notes, sessions, turns
+from backstory.store.notes import holds, true_note_ids
+from backstory.store.schema import notes, passages, sessions, turns
 from backstory.store.visibility import visible
 
 Kind = Literal["turn", "note"] | NoteKind | Form
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,38 +30,67 @@ class Filters:
     file: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    as_of: datetime | None = None
+    known_at: datetime | None = None
+    barred: frozenset[str] = frozenset()
+    """Keys of notes, turns and sessions to leave out."""
+    in_sight: tuple[str, datetime | None] | None = None
+    """The key of the asking session, and the time from which it still sees its own turns."""
+
+    @property
+    def looks_back(self) -> bool:
+        return bool(self.as_of or self.known_at)
 
 
-def allowed_passages(
-    connection: Connection, catalog: Catalog, caller: Caller, filters: Filters
-) -> NDArray[np.bool_]:
-    passages = catalog.passages
-    allowed = passages.alive.copy()
-    for table, column, rows, wanted in (
-        (sessions, passages.session, catalog.sessions.rows, _wanted_sessions(connection, filters)),
-        (notes, passages.note, catalog.notes.rows, _wanted_notes(filters)),
+def allowed_history(connection: Connection, catalog: Catalog, caller: Caller, filters: Filters) -> Mask:
+    """The turns' passages."""
+    columns = catalog.passages
+    allowed: Mask = columns.alive & (columns.turn > 0)
+    if filters.kind not in (None, "turn"):
+        allowed &= columns.form == FORMS.get(filters.kind, 0)
+    if unwanted := _ids(
+        connection, select(sessions.c.id).where(~_wanted_sessions(connection, caller, filters))
     ):
-        if barred := _barred(connection, table, wanted & visible(table, caller)):
-            open_rows = np.ones(rows, np.bool_)
-            open_rows[barred] = False
-            allowed &= open_rows[column]
-    if filters.kind in FORMS and filters.kind:
-        allowed &= passages.form == FORMS[filters.kind]
-    elif filters.kind:
-        allowed &= (passages.turn > 0) == (filters.kind == "turn")
-    if filters.since or filters.until:
-        seconds = (passages.time + catalog.notes.time[passages.note]) / 1e6
-        allowed &= seconds >= (filters.since.timestamp() if filters.since else -np.inf)
-        allowed &= seconds < (filters.until.timestamp() if filters.until else np.inf)
+        allowed &= ~np.isin(columns.session, unwanted)
+    if filters.barred:
+        allowed[
+            _ids(connection, select(passages.c.id).join(turns).where(turns.c.key.in_(filters.barred)))
+        ] = False
+    if filters.in_sight:
+        key, start = filters.in_sight
+        for id in _ids(connection, select(sessions.c.id).where(sessions.c.key == key)):
+            own = np.flatnonzero(columns.session == id)
+            allowed[own[columns.time[own] >= _microseconds(start)] if start else own] = False
+    if filters.since:
+        allowed &= columns.time >= _microseconds(filters.since)
+    if filters.until:
+        allowed &= columns.time < _microseconds(filters.until)
+    for moment in filter(None, (filters.as_of, filters.known_at)):
+        allowed &= columns.time <= _microseconds(moment)
     return allowed
 
 
-def _barred(connection: Connection, table: Table, wanted: ColumnElement[bool]) -> list[int]:
-    return list(connection.scalars(select(table.c.id).where(~wanted)))
+def allowed_notes(
+    connection: Connection, catalog: Catalog, caller: Caller, filters: Filters, now: datetime
+) -> Mask:
+    """The notes' passages."""
+    wanted = np.zeros(catalog.notes.rows, np.bool_)
+    query = select(notes.c.id).where(visible(notes, caller), *_wanted_notes(connection, caller, filters, now))
+    wanted[_ids(connection, query)] = True
+    allowed: Mask = wanted[catalog.passages.note] & catalog.passages.alive
+    return allowed
 
 
-def _wanted_sessions(connection: Connection, filters: Filters) -> ColumnElement[bool]:
-    wanted: ColumnElement[bool] = true()
+def _ids(connection: Connection, query: Select[int]) -> list[int]:
+    return list(connection.scalars(query))
+
+
+def _microseconds(time: datetime) -> int:
+    return round(time.timestamp() * 1e6)
+
+
+def _wanted_sessions(connection: Connection, caller: Caller, filters: Filters) -> ColumnElement[bool]:
+    wanted = visible(sessions, caller) & sessions.c.key.not_in(filters.barred)
     if filters.project_id:
         wanted &= sessions.c.project_id.is_not_distinct_from(filters.project_id)
     if filters.client:
@@ -70,13 +101,25 @@ def _wanted_sessions(connection: Connection, filters: Filters) -> ColumnElement[
     return wanted
 
 
-def _wanted_notes(filters: Filters) -> ColumnElement[bool]:
-    # A superseded note is searched so that it can lead to its successor.
-    wanted: ColumnElement[bool] = notes.c.status.in_([] if filters.client else ["current", "superseded"])
+def _wanted_notes(
+    connection: Connection, caller: Caller, filters: Filters, now: datetime
+) -> list[ColumnElement[bool]]:
+    if filters.looks_back:
+        wanted: list[ColumnElement[bool]] = [
+            notes.c.id.in_(true_note_ids(connection, caller, filters.as_of, filters.known_at))
+        ]
+    else:
+        # A superseded note is searched so that it can lead to its successor.
+        wanted = [holds(now) | (notes.c.status == "superseded")]
+    wanted.append(false() if filters.client else notes.c.key.not_in(filters.barred))
     if filters.project_id:
-        wanted &= notes.c.project_id.is_not_distinct_from(filters.project_id)
-    if filters.kind and filters.kind != "note":
-        wanted &= notes.c.kind == filters.kind
+        wanted.append(notes.c.project_id == filters.project_id)
+    if filters.kind not in (None, "note"):
+        wanted.append(notes.c.kind == filters.kind)
     if filters.file:
-        wanted &= notes.c.text.contains(file_name(filters.file), autoescape=True)
+        wanted.append(notes.c.text.contains(file_name(filters.file), autoescape=True))
+    if filters.since:
+        wanted.append(notes.c.valid_from >= filters.since)
+    if filters.until:
+        wanted.append(notes.c.valid_from < filters.until)
     return wanted

@@ -1,33 +1,38 @@
 """Turn a ranking into hits: relevant, current, distinct and short."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import Connection
 
+from backstory.model.notes import grounds
 from backstory.model.results import Hit
-from backstory.model.scopes import Caller
-from backstory.recall.ranking import contributions
-from backstory.recall.searcher import Ranked
+from backstory.recall.searcher import Ranked, Request
 from backstory.recall.terms import folded, tokens
-from backstory.store.found import Found, first_passage_of_note, read_found
-from backstory.store.notes import find_note
+from backstory.recall.updates import lifted
+from backstory.store.found import Found, first_passages, read_found
+from backstory.store.notes import find_note, list_notes
+from backstory.store.schema import notes
 
 EXCERPT_LENGTH = 600
 # With no word of the query in or beside it, a hit must be at least this near in meaning.
-LEAST_FINE_COSINE = 0.18
-LEAST_COARSE_COSINE = 0.15
+LEAST_NEARNESS = 0.3
 SAME_WORDS = 0.9
 
 _CHANGES_THE_SENSE = re.compile(r"\d|^(?:no|not|never)$|n['’]t$")
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
 
 
-def hits_of(
-    connection: Connection, caller: Caller, ranked: Ranked, limit: int, *, explain: bool
-) -> list[Hit]:
-    parts = contributions(ranked.candidates.signals) if explain else {}
+def hits_of(connection: Connection, ranked: Ranked, limit: int, *, explain: bool) -> list[Hit]:
+    parts, kept = ranked.contributions, dict(distinct(connection, ranked, limit))
+    rivals: dict[int, list[str]] = defaultdict(list)
+    for pair in ranked.updates:
+        if all(place in kept and kept[place].kind != "turn" for place in pair):
+            for one, other in (pair, pair[::-1]):
+                rivals[one].append(kept[other].key)
     return [
         Hit(
             id=found.key,
@@ -40,17 +45,18 @@ def hits_of(
             source_id=found.source_id,
             client=found.client,
             speaker=found.speaker,
+            conflicts_with=tuple(rivals[place]),
             signals={name: round(float(its[place]), 4) for name, its in parts.items()} if explain else None,
         )
-        for place, found in distinct(connection, caller, ranked, limit)
+        for place, found in kept.items()
     ]
 
 
-def distinct(connection: Connection, caller: Caller, ranked: Ranked, limit: int) -> list[tuple[int, Found]]:
+def distinct(connection: Connection, ranked: Ranked, limit: int) -> list[tuple[int, Found]]:
     """Return the best candidates by their places in the ranking's arrays, without near-duplicates."""
     kept: dict[str, tuple[int, Found]] = {}
     seen: list[tuple[Found, frozenset[str]]] = []
-    for place, found in _in_order(connection, caller, ranked, limit):
+    for place, found in _in_order(connection, ranked, limit):
         if len(kept) == limit:
             break
         words = frozenset(tokens(folded(found.before + found.text + found.after)))
@@ -61,15 +67,11 @@ def distinct(connection: Connection, caller: Caller, ranked: Ranked, limit: int)
     return list(kept.values())
 
 
-def _in_order(
-    connection: Connection, caller: Caller, ranked: Ranked, limit: int
-) -> Iterator[tuple[int, Found]]:
+def _in_order(connection: Connection, ranked: Ranked, limit: int) -> Iterator[tuple[int, Found]]:
     candidates = ranked.candidates
-    near = candidates.meaning >= LEAST_COARSE_COSINE
-    if ranked.fine is not None:
-        near = np.where(np.isnan(ranked.fine), near, ranked.fine >= LEAST_FINE_COSINE)
+    near = lifted(ranked.nearness, ranked.updates) >= LEAST_NEARNESS
     asked_for = sum(candidates.signals.get(name, 0) for name in ("phrase", "speaker")) > 0
-    relevant = (candidates.words > 0) | near | asked_for | (candidates.signals["time"] >= 0.75)
+    relevant = (candidates.held_nearby > 0) | near | asked_for | (candidates.signals["time"] >= 0.75)
     # Of equals, the newer leads.
     order = np.lexsort((-candidates.items, -ranked.scores))
     order = order[relevant[order]]
@@ -77,23 +79,30 @@ def _in_order(
         places = order[start : start + limit + 4]
         read = read_found(connection, candidates.passages[places].tolist())
         for place in places.tolist():
-            if found := _current(connection, caller, read[candidates.passages[place]]):
+            if found := _as_asked(connection, ranked.request, read[candidates.passages[place]]):
                 yield place, found
 
 
-def _current(connection: Connection, caller: Caller, found: Found) -> Found | None:
-    """A match on a superseded note leads to the end of its chain."""
-    if found.status != "superseded":
+def _as_asked(connection: Connection, request: Request, found: Found) -> Found | None:
+    """A match on a superseded note leads to the end of its chain, unless the question is about the past."""
+    caller, filters = request.caller, request.filters
+    if found.kind != "turn" and filters.known_at:
+        [then] = list_notes(connection, caller, notes.c.key == found.key, known_at=filters.known_at)
+        is_same = found.text.strip() in then.text + grounds(then)
+        return replace(found, before="", text=found.text if is_same else then.text, after="")
+    if found.status != "superseded" or filters.looks_back:
         return found
     note = find_note(connection, caller, found.key)
     while note and note.superseded_by:
         note = find_note(connection, caller, note.superseded_by)
-    first = first_passage_of_note(connection, note.id) if note and note.status == "current" else None
-    return read_found(connection, [first])[first] if first else None
+    if note is None or note.seen_at(request.now).status != "current":
+        return None
+    [first] = first_passages(connection, [note.id]).values()
+    return read_found(connection, [first])[first]
 
 
 def _same(found: Found, words: frozenset[str], other: Found, its_words: frozenset[str]) -> bool:
-    if (found.kind, found.project) != (other.kind, other.project):
+    if not (found.kind == other.kind == "turn" and found.project == other.project):
         return False
     shared = len(words & its_words)
     if shared < SAME_WORDS * (len(words) + len(its_words) - shared):

@@ -71,6 +71,9 @@ class Meanings:
         """Without what all of the store's texts have in common."""
         return unit(vector - self._mean)
 
+    def of_passage(self, id: int) -> Matrix:
+        return self.centred(self._vectors(np.array([id]))[0])
+
     def cosines(self, query: Matrix, ids: Ids) -> Matrix:
         """Between a centred query and these passages, centred; 0 for a passage with no vector yet."""
         mean, scale = self._mean, self._scale[ids]
@@ -78,24 +81,19 @@ class Meanings:
         norms = np.sqrt(np.maximum(1 - 2 * shared + mean @ mean, 1e-6))
         return np.where(scale > 0, (along - mean @ query) / norms, np.float32(0))
 
-    def item_cosines(self, query: Matrix, passages: Ids, begins: Ids) -> Matrix:
-        """Between a centred query and whole items, given as `Catalog.passages_of` lists them."""
-        vectors = self._vectors(passages) - self._mean * (self._scale[passages, None] > 0)
-        cosines: Matrix = unit(np.add.reduceat(vectors, begins)) @ query
-        return cosines
-
     def session_cosines(self, query: Matrix, sessions: Ids) -> Matrix:
-        cosines: Matrix = (
-            unit(self._session_sums[sessions] - self._session_counts[sessions, None] * self._mean) @ query
-        )
+        distinct, places = np.unique(sessions, return_inverse=True)
+        centred = self._session_sums[distinct] - self._session_counts[distinct, None] * self._mean
+        cosines: Matrix = (unit(centred) @ query)[places]
         return cosines
 
-    def nearest(self, query: Matrix, allowed: NDArray[np.bool_], count: int) -> Ids:
-        if not self._count:
-            return np.zeros(0, np.int64)
+    def nearest(self, query: Matrix, allowed: NDArray[np.bool_], count: int) -> tuple[Ids, Matrix]:
+        """Return passages in no order, with their cosines."""
         few = np.count_nonzero(allowed) <= MOST_COMPARED
         ids = np.flatnonzero(allowed) if few else self._sift(query, allowed)
-        return ids[best(self.cosines(query, ids), count)]
+        cosines = self.cosines(query, ids)
+        top = best(cosines, count)
+        return ids[top], cosines[top]
 
     def _sift(self, query: Matrix, allowed: NDArray[np.bool_]) -> Ids:
         """Return the passages whose signs agree most with the query's."""
@@ -111,7 +109,7 @@ class Meanings:
         # A sample gives the cut-off far sooner than a partition of everything would.
         stride = 1 + len(allowed) // 50_000
         cut_off = np.searchsorted(np.bincount(distances[::stride]).cumsum(), SIFTED / stride)
-        return np.flatnonzero(distances <= min(cut_off, 254))[-4 * SIFTED :]
+        return np.flatnonzero(distances <= min(int(cut_off), 254))[-4 * SIFTED :]
 
 
 def _signs(vectors: NDArray[np.int8] | Matrix) -> NDArray[np.uint64]:

@@ -2,12 +2,17 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from backstory.model.errors import ModelError
 
 TOKENIZER = "tokenizer.json"
+PROBE_SECONDS = 5
+
+
+CURE = "Run `backstory ingest` when online, or name a folder that holds it in settings.toml."
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +28,7 @@ class ModelFiles:
 
 def find_model(model: str, file: str) -> ModelFiles | None:
     """Never opens a connection."""
-    if _is_folder(model):
+    if is_folder(model):
         folder = Path(model).expanduser()
         network = next((path for path in (folder / file, folder / Path(file).name) if path.is_file()), None)
         return ModelFiles(network, folder / TOKENIZER) if network and (folder / TOKENIZER).is_file() else None
@@ -35,24 +40,26 @@ def find_model(model: str, file: str) -> ModelFiles | None:
     return ModelFiles(*paths) if len(paths) == 2 else None
 
 
-def fetch_model(model: str, file: str) -> ModelFiles:
+def fetch_model(model: str, file: str, on_start: Callable[[str], None] = lambda _: None) -> ModelFiles:
     """Download what is missing, with a progress bar on stderr."""
     if found := find_model(model, file):
         return found
-    if _is_folder(model):
+    if is_folder(model):
         raise ModelError(f"The model folder {model} must hold {file} and {TOKENIZER}.")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     try:
+        # Offline, a download would try six times more and wait up to a minute each time.
+        get_hf_file_metadata(hf_hub_url(model, file), timeout=PROBE_SECONDS)
+        on_start(model)
         return ModelFiles(*(Path(hf_hub_download(model, name)) for name in (file, TOKENIZER)))
     except Exception as error:  # the hub raises its own errors, its HTTP library's and the disk's
         raise ModelError(
-            f"The model {model} could not be fetched ({type(error).__name__}). Try again when online, "
-            "or name a folder that holds it as `embedding.model` in settings.toml."
+            f"The model {model} could not be fetched ({type(error).__name__}). {CURE}"
         ) from error
 
 
-def _is_folder(model: str) -> bool:
+def is_folder(model: str) -> bool:
     return model.startswith(("~", ".")) or Path(model).is_absolute()
 
 

@@ -4,8 +4,9 @@ import logging
 import threading
 
 from backstory.model.errors import ModelError
+from backstory.recall.fine_meaning import FineMeaning
 from backstory.recall.model_files import fetch_model, find_model
-from backstory.recall.transformers import Encoder, EndpointEncoder, OnnxEncoder, Reranker
+from backstory.recall.transformers import EndpointEncoder, OnnxEncoder, Reranker
 from backstory.settings import ModelUse, Settings
 
 log = logging.getLogger("backstory")
@@ -14,7 +15,7 @@ log = logging.getLogger("backstory")
 class Models:
     def __init__(self, settings: Settings, use: ModelUse) -> None:
         self.settings, self.words_only, self._may_fetch = settings, use == "none", use == "fetch"
-        self._encoder: Encoder | None = None
+        self._fine: FineMeaning | None = None
         self._reranker: Reranker | None = None
         self._said: set[str] = set()
         self._lock = threading.Lock()
@@ -37,16 +38,16 @@ class Models:
             self._said.add(str(error))
             log.warning("%s Until then, search goes by words and their coarse meaning.", error)
 
-    def encoder(self) -> Encoder | None:
+    def fine(self) -> FineMeaning | None:
         chosen = self.settings.embedding
         with self._lock:
-            if self._encoder is None and not self.words_only:
+            if self._fine is None and not self.words_only:
                 self.fetch()
                 if chosen.url:
-                    self._encoder = EndpointEncoder(chosen)
+                    self._fine = FineMeaning(EndpointEncoder(chosen), chosen)
                 elif files := find_model(chosen.model, chosen.file):
-                    self._encoder = OnnxEncoder(files, chosen)
-            return self._encoder
+                    self._fine = FineMeaning(OnnxEncoder(files, chosen), chosen)
+            return self._fine
 
     def reranker(self) -> Reranker | None:
         chosen = self.settings.reranker

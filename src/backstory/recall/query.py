@@ -19,6 +19,7 @@ from backstory.store import index
 
 MOST_TERMS = 64
 MOST_PHRASES = 8
+MOST_KEYWORDS = 8
 MOST_WORDS_MEANT = 400
 # The commonest terms of a large store say least and cost most, so they go once this many are read.
 MOST_POSTINGS = 250_000
@@ -30,8 +31,11 @@ CORRECTED_WEIGHT = 0.7
 
 _PHRASE = re.compile(r'(?<!\w)["“]([^"“”\n]{2,200})["”](?!\w)')
 _ASKS_WHEN = re.compile(r"\s*(?:when|how long|(?:what|which) (?:year|month|date|day))\b", re.IGNORECASE)
-_ABOUT_THE_AGENT = re.compile(r"\byour?\b", re.IGNORECASE)
+_ABOUT_THE_AGENT = re.compile(
+    r"\byou (?:\w+ed|said|told|gave|wrote|made|found)\b|\bdid you\b|\byour\b", re.IGNORECASE
+)
 _ABOUT_THE_PERSON = re.compile(r"\b(?:i|my|me)\b", re.IGNORECASE)
+_TRACE_FRAMING = re.compile(r'Traceback \(most recent call last\):|\bFile "([^"\n]*)", line \d+, in')
 _ERROR_LINE = re.compile(
     r"^\W*(?:[\w.]+(?:Error|Exception)\b|(?:error|panic|fatal)\b.{0,20}:).*", re.MULTILINE
 )
@@ -45,14 +49,22 @@ class Query:
     """Of the terms that the store holds."""
     rarities: dict[str, float]
     """Of every term, those that the store lacks included."""
+    lacking: set[str]
     meaning: Matrix | None
     phrases: list[str]
     only_phrases: bool
     speakers: set[int]
     periods: list[Period]
+    is_keywords: bool
+    """No sentence, only words to find."""
     asks_when: bool
     about_the_agent: bool
     about_the_person: bool
+
+    @property
+    def unheard_of(self) -> float:
+        """The share of the terms, by rarity, that stand nowhere in the store."""
+        return sum(self.rarities[term] for term in self.lacking) / (sum(self.rarities.values()) or 1)
 
     @property
     def wordiness(self) -> float:
@@ -74,7 +86,7 @@ def read_query(
 ) -> Query:
     if len(text) > MAX_QUERY:  # a log's first and last lines are the ones that tell
         text = f"{text[: MAX_QUERY // 2]}\n{text[-MAX_QUERY // 2 :]}"
-    text = text.strip()
+    text = _TRACE_FRAMING.sub(r"\1 ", text).strip()
     typed = len(text) <= TYPED_LENGTH
     words = tokens(text)
     named = {word: codes for word in words if (codes := catalog.names.get(_name(word)))} if typed else {}
@@ -89,10 +101,13 @@ def read_query(
         term: (HEADLINE_WEIGHT if term in headline else 1) * count / (count + REPEAT_SATURATION)
         for term, count in repeats.items()
     }
+    mistyped = set()
     if typed and not words_only:
         for word, term in corrections(connection, _misspelt(words, holders)).items():
             weights.setdefault(term, weights[token_terms(word)[0]] * CORRECTED_WEIGHT)
             holders |= index.frequencies(connection, [term])
+            mistyped.add(token_terms(word)[0])
+    weights = {term: weight for term, weight in weights.items() if term not in mistyped}
     rarities = {term: rarity(holders.get(term, 0), catalog.count) for term in weights}
 
     phrases = [
@@ -103,11 +118,13 @@ def read_query(
         now=now,
         weights=_affordable(weights, rarities, holders),
         rarities=rarities,
+        lacking=weights.keys() - holders.keys(),
         meaning=None if words_only or not words else _meaning(words[:MOST_WORDS_MEANT], rarities),
         phrases=phrases,
         only_phrases=bool(phrases) and not tokens(_PHRASE.sub("", text)),
         speakers={code for codes in named.values() for code in codes},
         periods=periods_named(text, now) if typed else [],
+        is_keywords=len(words) <= MOST_KEYWORDS and all(map(token_terms, words)) and "?" not in text,
         asks_when=bool(_ASKS_WHEN.match(text)),
         about_the_agent=typed and bool(_ABOUT_THE_AGENT.search(text)),
         about_the_person=typed and bool(_ABOUT_THE_PERSON.search(text)),
@@ -119,12 +136,9 @@ def _name(word: str) -> str:
 
 
 def _misspelt(words: list[str], holders: dict[str, int]) -> list[str]:
-    alone = (word for word in dict.fromkeys(map(folded, words)) if word.isalpha())
+    alone = (word for word in dict.fromkeys(words) if word.isalpha())
     lacking = (word for word in alone if len(terms := token_terms(word)) == 1 and terms[0] not in holders)
-    known = {term for word in words for term in token_terms(word)}
-    return [
-        word for word in lacking if token_terms(word)[0] in known and not word_vectors.is_everyday_word(word)
-    ]
+    return [word.lower() for word in lacking if not word_vectors.is_everyday_word(word.lower())]
 
 
 def _affordable(
@@ -139,5 +153,7 @@ def _affordable(
 
 
 def _meaning(words: list[str], rarities: dict[str, float]) -> Matrix:
-    weights = [math.sqrt(max((rarities[term] for term in token_terms(word)), default=1)) for word in words]
+    weights = [
+        math.sqrt(max((rarities.get(term, 1) for term in token_terms(word)), default=1)) for word in words
+    ]
     return word_vectors.embed_weighted(words, weights)

@@ -1,12 +1,13 @@
 """BM25 of one query: for each passage, for whole turns with or without their neighbours, and for sessions."""
 
 import numpy as np
+from numpy.typing import NDArray
 from sqlalchemy import Connection
 
 from backstory.recall.catalog import Catalog, Ids
 from backstory.recall.postings import Postings
 from backstory.recall.query import Query, rarity
-from backstory.recall.vectors import Matrix
+from backstory.recall.vectors import Matrix, best
 
 K1 = 1.2
 B = 0.75
@@ -43,6 +44,11 @@ class WordMatch:
             self.sessions[held] += weight * saturated(
                 counts[held], catalog.sessions.length[held] * per_session
             )
+
+    def best(self, allowed: NDArray[np.bool_], count: int) -> Ids:
+        """Return the passages that match best, in no order."""
+        matched = np.flatnonzero((self.passages > 0) & allowed)
+        return matched[best(self.passages[matched], count)]
 
     def counts_in(self, items: Ids) -> Matrix:
         """Return how often each item holds each term, a row for each term."""

@@ -51,7 +51,8 @@ def changed_sessions(connection: Connection, revision: int) -> Rows:
 
 
 def changed_notes(connection: Connection, revision: int) -> Rows:
-    query = select(
-        notes.c.id, func.coalesce(notes.c.project_id, 0), type_coerce(notes.c.valid_from, BigInteger)
+    times = (
+        func.coalesce(type_coerce(time, BigInteger), 0) for time in (notes.c.valid_from, notes.c.expires)
     )
+    query = select(notes.c.id, func.coalesce(notes.c.project_id, 0), notes.c.standing, *times)
     return connection.execute(query.where(notes.c.revision > revision)).all()

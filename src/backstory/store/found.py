@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, Select, bindparam, func, select
 
 from backstory.store.database import in_chunks
 from backstory.store.index import BODY, PASSAGE_TEXT, WITH_ITEMS
@@ -34,7 +35,7 @@ class Found:
 
 _BEFORE = passages.c.start - func.max(passages.c.start - MARGIN, 0)
 _WANTED = passages.c.id.in_(bindparam("ids", expanding=True))
-_FOUND = (
+_FOUND: Select[*tuple[Any, ...]] = (
     select(
         passages.c.id,
         func.coalesce(turns.c.key, notes.c.key),
@@ -66,8 +67,10 @@ def read_found(connection: Connection, ids: Sequence[int]) -> dict[int, Found]:
     }
 
 
-def first_passage_of_note(connection: Connection, key: str) -> int | None:
-    first: int | None = connection.scalar(
-        select(func.min(passages.c.id)).join(notes).where(notes.c.key == key)
+def first_passages(connection: Connection, note_keys: Sequence[str]) -> dict[str, int]:
+    query = (
+        select(notes.c.key, func.min(passages.c.id))
+        .join_from(passages, notes)
+        .where(notes.c.key.in_(note_keys))
     )
-    return first
+    return dict(connection.execute(query.group_by(notes.c.key)).all())

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, insert, select, update
 
 from backstory.store import sqlite
 from backstory.store.database import in_chunks, next_revision
@@ -115,3 +115,10 @@ _VECTORS = select(vectors.c.passage_id, vectors.c.data).where(
 
 def stored_vectors(connection: Connection, model: str, ids: Sequence[int]) -> dict[int, bytes]:
     return dict(connection.execute(_VECTORS, {"model": model, "ids": ids}).all())
+
+
+def newest_without_vector(connection: Connection, model: str, *, among: int, limit: int) -> list[int]:
+    """Look only `among` that many of the newest passages."""
+    has_one = exists().where(vectors.c.passage_id == passages.c.id, vectors.c.model == model)
+    query = select(passages.c.id).where(passages.c.id > last_passage_id(connection) - among, ~has_one)
+    return list(connection.scalars(query.order_by(passages.c.id.desc()).limit(limit)))

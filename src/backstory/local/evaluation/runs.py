@@ -64,7 +64,7 @@ def _timed_search(memory: Memory, question: Question, project: str | None) -> tu
 
 
 def _suggest(memory: Memory, question: Question, project: str | None) -> str:
-    said: str = memory.suggest(question.text, project=project, now=question.time)  # type: ignore[attr-defined, unused-ignore]
+    said = memory.suggest(question.text, project=project, now=question.time)
     return said
 
 

@@ -1,0 +1,145 @@
+"""Recall unasked: what the prompt hook adds to a prompt."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+
+from sqlalchemy import Connection
+
+from backstory.model.projects import Place
+from backstory.model.results import Brief
+from backstory.model.scopes import Caller
+from backstory.model.validation import Count, Name, Text, Time
+from backstory.operations.context import Context, operation
+from backstory.operations.searching import standpoint_in
+from backstory.recall import relevance
+from backstory.recall.briefs.focus import Quote, deciding_turns, focus_brief
+from backstory.recall.filters import Filters
+from backstory.recall.hits import distinct, excerpt
+from backstory.recall.searcher import Request
+from backstory.store import history, schema
+from backstory.store.briefing import last_compacted, muted_ids, shown_ids
+from backstory.store.found import Found
+from backstory.store.outcomes import failing_ids
+
+CONSIDERED = 12
+# Only a match this high in the ranking can make Backstory speak, and these are quoted before all else.
+LEADING = 5
+MOST_SESSIONS = 4
+TURNS_BEFORE, TURNS_AFTER = 3, 8
+
+
+@dataclass(frozen=True, slots=True)
+class _Match:
+    found: Found
+    strength: float
+    elsewhere: bool
+
+    @property
+    def source(self) -> str:
+        found = self.found
+        parts = (found.client, found.session_key) if found.session_key else (found.kind, found.key)
+        return ", ".join(filter(None, (*parts, f"OTHER project {found.project}" * self.elsewhere)))
+
+    def quote(self) -> Quote:
+        found, reason = self.found, f"matches the prompt (strength {self.strength:.2f})"
+        return Quote(found.key, self.source, found.speaker or "note", found.time, excerpt(found), reason)
+
+
+@operation
+def suggest(
+    context: Context,
+    *,
+    prompt: Text,
+    project: Name | Place | None = None,
+    client: Name | None = None,
+    session: Name | None = None,
+    cap: Count | None = None,
+    now: Time | None = None,
+) -> Brief:
+    """Quote what was settled before about a prompt's subject, in at most `cap` bytes. Or say nothing."""
+    if not relevance.subject_terms(prompt):
+        return Brief()
+    caller, filters, mid_task = context.caller, Filters(), False
+    shown: set[str] = set()
+    with context.store.read() as connection:
+        barred = muted_ids(connection, caller) | failing_ids(connection, caller)
+        if client and session:
+            shown = shown_ids(connection, caller, client, session)
+            named = (schema.sessions.c.source_id == session, schema.sessions.c.client == client)
+            for own in history.list_sessions(connection, caller, *named, limit=1):
+                filters = Filters(in_sight=(own.key, last_compacted(connection, caller, client, session)))
+                mid_task = bool(history.session_turns(connection, own.key, forms=["reply"], limit=1))
+    standpoint = standpoint_in(context, project)
+    filters = replace(filters, barred=frozenset(barred))
+    request = Request(prompt, caller, now or context.clock().astimezone(), standpoint, filters)
+    matches = _matches(context, request, has_project=project is not None)
+    strong = [
+        match
+        for match in matches[:LEADING]
+        if match.strength >= relevance.bar(prompt, mid_task=mid_task, is_note=match.found.kind != "turn")
+    ]
+    # With the best of a subject already shown, what is left of it is only noise.
+    if 2 * sum(match.found.key not in shown for match in strong) <= len(strong):
+        return Brief()
+    amendments = _amendments(context, request, strong[0])
+    with context.store.read() as connection:
+        quotes = _quotes(connection, caller, _with_company(strong, matches), amendments)
+        return focus_brief((quote for quote in quotes if quote.id not in shown | barred), cap)
+
+
+def _matches(context: Context, request: Request, *, has_project: bool) -> list[_Match]:
+    with context.store.read() as connection:
+        if (ranked := context.searcher.rank(connection, request)) is None:
+            return []
+        best = distinct(connection, ranked, CONSIDERED)
+    strengths, signals = relevance.strengths(ranked), ranked.candidates.signals
+    matches = []
+    for place, found in best:
+        elsewhere = has_project and found.project is not None and not signals["project"][place]
+        doubt = relevance.OTHER_PROJECT * elsewhere + relevance.COMPANY * signals["action"][place]
+        matches.append(_Match(found, float(strengths[place] - doubt), elsewhere))
+    # A superseded note leads to its successor, which the filters have not seen.
+    return [match for match in matches if match.found.key not in request.filters.barred]
+
+
+def _amendments(context: Context, request: Request, lead: _Match) -> list[_Match]:
+    """A later chat that changes a decision speaks of that decision, in words that the prompt may lack."""
+    found, filters = lead.found, request.filters
+    later = replace(filters, since=found.time, barred=filters.barred | {found.session_key or found.key})
+    matches = _matches(context, replace(request, text=excerpt(found), filters=later), has_project=False)
+    near = [match for match in matches[:LEADING] if match.strength >= relevance.WORTH_SAYING]
+    return [
+        replace(match, elsewhere=lead.elsewhere) for match in near if match.found.project == found.project
+    ][:2]
+
+
+def _with_company(strong: list[_Match], matches: list[_Match]) -> list[_Match]:
+    """Keep what is from a strong match's session, or nearly strong itself."""
+    sources = {match.source for match in strong}
+    for match in matches:
+        if match.strength >= relevance.WORTH_SAYING - relevance.COMPANY and len(sources) < MOST_SESSIONS:
+            sources.add(match.source)
+    return [match for match in matches if match.source in sources]
+
+
+def _quotes(
+    connection: Connection, caller: Caller, matches: list[_Match], amendments: list[_Match]
+) -> Iterator[Quote]:
+    """The most wanted first."""
+    firsts: dict[str, _Match] = {}
+    for match in (*amendments, *matches):
+        firsts.setdefault(match.source, match)
+    yield from (match.quote() for match in (*matches[:LEADING], *amendments, *firsts.values()))
+    deciding = [_deciding(connection, caller, match) for match in firsts.values() if match.found.session_key]
+    for rank in zip_longest(*deciding, (match.quote() for match in matches[LEADING:])):
+        yield from filter(None, rank)
+
+
+def _deciding(connection: Connection, caller: Caller, match: _Match) -> Iterator[Quote]:
+    key = match.found.key
+    around = history.turn_among_neighbours(
+        connection, caller, key, before=TURNS_BEFORE, after=TURNS_AFTER, forms=("prompt", "reply", "plan")
+    )
+    for turn in deciding_turns(around, key):
+        yield Quote(turn.id, match.source, turn.speaker, turn.time, turn.text, f"settles what {key} raised")
