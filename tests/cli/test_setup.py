@@ -106,7 +106,10 @@ def test_ingest_takes_a_file_into_a_folders_project_once(run, repository, tmp_pa
     shop, namesake = repository("shop"), repository("other/shop", "https://git.example/other/shop")
     run("remember", "Deploys go to Fly.io", "--project", shop)
 
-    assert "Another project is called 'shop'" in run("ingest", path, "--project", namesake).err
+    other = tmp_path / "other.jsonl"
+    other.write_bytes(path.read_bytes())
+    run("ingest", other, "--project", namesake, "--words-only")
+    assert [session["project"] for session in run("sessions", "--json").json] == ["other-shop"]
     first = run("ingest", path, "--project", shop, "--words-only").out
     assert "Took in 1 turn from 1 session" in first
     assert "Skipped 1 record" in first
