@@ -20,7 +20,7 @@ _STARTS_WITH_KEY = re.compile(r"""(?:[ \t]*(?:#.*)?\n)*+[ \t]*["']?[\w -]{1,40}[
 _BARE = re.compile(r"[^\W\d_][\w ./,'()-]*[\w.)]")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _KEYWORDS = ("null", "true", "false", "yes", "no", "on", "off")
-_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+_UNPRINTABLE = re.compile("[\x7f-\xa0\u2028\u2029\ufeff\ufffe\uffff]")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}")
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
@@ -53,7 +53,8 @@ def decoded(content: bytes) -> str:
             content.count(b"\n", 0, error.start) + 1, "It is not UTF-8. Save it as UTF-8."
         ) from None
     if "\0" in text:
-        raise LineError(1, "It is not UTF-8 text. Save it as UTF-8.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise LineError(line, "It holds a NUL character. Save it as UTF-8 text.")
     return re.sub(r"\r\n?", "\n", text)
 
 
@@ -74,6 +75,7 @@ def split(text: str) -> tuple[str, str]:
 
 def parse(text: str) -> Document:
     head, body = split(text)
+    head = head.replace("\xa0", " ")  # pasted from a page, where YAML wants a space
     if len(head) > MAX_FRONT_MATTER:
         raise LineError(
             1, f"The front matter is over {MAX_FRONT_MATTER:,} characters. Move some to the text."

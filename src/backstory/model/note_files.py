@@ -29,6 +29,7 @@ class NoteFile:
 
 @dataclass(frozen=True, slots=True)
 class VaultState:
+    role: str | None
     mark: str
     """Differs whenever the notes do."""
     read_only: bool

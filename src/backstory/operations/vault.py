@@ -44,7 +44,7 @@ def vault_state(context: Context, *, seen: Name | None = None, ids: tuple[Name, 
     with context.store.read() as connection:
         mark = str((*connection.execute(totals.where(visible(notes, caller))).one(), read_only))
         every = None if mark == seen else [n.seen_at(now) for n in stored.list_notes(connection, caller)]
-        return VaultState(mark, read_only, every, list(buried(connection, ids)))
+        return VaultState(caller.agent, mark, read_only, every, list(buried(connection, ids)))
 
 
 @operation

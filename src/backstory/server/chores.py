@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from backstory.clients.base import Machine
 from backstory.local.commits import take_repositories
@@ -10,7 +11,9 @@ from backstory.local.failures import log_error, log_failure
 from backstory.local.ingest import embed_waiting, take_in
 from backstory.local.intake import log_failures
 from backstory.local.transcripts import on_machine
+from backstory.local.vault import sync_known
 from backstory.model import redaction
+from backstory.model.scopes import Caller
 from backstory.server.open_store import OpenStore
 
 SWEEP_SECONDS = 60
@@ -24,6 +27,7 @@ class Chores:
         self._to_sweep: Machine | None = None
         self._swept_at: float | None = None
         self._unrefined = False
+        self._ended: dict[tuple[Caller, str, str], None] = {}
         self.first_sweep = threading.Event()
         self.is_busy = False
 
@@ -46,12 +50,17 @@ class Chores:
             self._swept_at, self._to_sweep = now, machine
             self.wake()
 
+    def end_turn(self, caller: Caller, client: str, session: str) -> None:
+        self._ended[caller, client, session] = None
+        self.wake()
+
     def _work(self) -> None:
         while True:
             if self._wanted.wait(0 if self._may_refine() else QUIET_SECONDS):
                 self._wanted.clear()
                 self.is_busy = True
                 self._attempt(self._sweep)
+                self._attempt(self._sync_vaults)
                 self._attempt(lambda: embed_waiting(self._store.current()))
                 self.is_busy = False
                 self.refine_later()
@@ -77,6 +86,14 @@ class Chores:
             # No brief waits for commits.
             for why in take_repositories(store, store.settings)[1].values():
                 log_failure("resident", redaction.redact(why))
+
+    def _sync_vaults(self) -> None:
+        while self._ended:
+            (caller, client, session), _ = self._ended.popitem()
+            for role in {None, caller.agent}:
+                store = self._store.current().acting_for(replace(caller, agent=role))
+                for why in sync_known(store.in_session(client, session))[:3]:
+                    log_failure("resident", redaction.redact(why))
 
     def _refine(self) -> None:
         self._unrefined = self._store.current().call("refine", int) > 0

@@ -157,6 +157,8 @@ class Resident:
                 return answer(event, self._store.current(), self._intake)
             finally:
                 self._chores.sweep(event.machine, again=event.call.moment in ("start", "stop"))
+                if event.call.moment == "stop":
+                    self._chores.end_turn(event.caller, client, event.call.session)
         except Exception as error:
             log_error(client, error)
             return b""

@@ -77,6 +77,7 @@ SAMPLES = {
     "mem0.json": (json.dumps({"results": MEM0}, indent=1), {("fact", "Likes green tea", "2024-07-20")}),
 }
 RESAVED = [
+    lambda text: text.replace(" ", "\xa0"),
     lambda text: text.replace("\n", "\r\n"),
     lambda text: "\ufeff" + text.rstrip(),
     lambda text: "\n" + text.replace("\n", " \n") + "\n\n",
@@ -192,6 +193,7 @@ def test_a_repository_gives_its_agents_files_and_no_rule(transport, notes, tmp_p
     report = import_notes(transport, top)
 
     assert report.files == {"instructions": 2, "Cursor rules": 1}
+    assert "Other markdown files: 1." in report.warnings[0]
     assert planned.added == report.added == len(notes())
     assert {(note.kind, note.project) for note in notes()} == {("reference", "shop")}
     assert max(len(note.text) for note in notes()) < 4200

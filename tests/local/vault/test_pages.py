@@ -17,6 +17,7 @@ RESAVED = {
     "unindented": lambda text: text.replace("  - ", "- "),
     "date": lambda text: text.replace("2099-03-04", "4 March 2099"),
     "decomposed": lambda text: text.replace("é", "e\u0301"),
+    "pasted": lambda text: text.replace("kind: ", "kind:\xa0"),
     "empty keys": lambda text: text.replace("kind:", "tags:\nrejected: []\nsupersedes:\nkind:"),
 }
 

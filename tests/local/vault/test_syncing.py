@@ -357,7 +357,21 @@ def test_any_text_goes_out_and_comes_back_the_same(vault):
         "---",
         "é😀",
     ]
-    bits += ["\\", "\x85", "\u2028", "\t", "- ", "word", "\r\n", "\x7f", "\ufeff", "{", "a,b", "\n---\n"]
+    bits += [
+        "\\",
+        "\x85",
+        "\u2028",
+        "\t",
+        "- ",
+        "word",
+        "\r\n",
+        "\x7f",
+        "\ufeff",
+        "{",
+        "a,b",
+        "a\xa0b",
+        "\n---\n",
+    ]
     chance = random.Random(4)
 
     def text():

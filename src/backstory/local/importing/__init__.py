@@ -40,9 +40,14 @@ def import_notes(
     """Import a file or a folder. Of a folder, a file that cannot be read costs only itself."""
     root, report, formats = Path(path).expanduser().resolve(), ImportReport(), Counter[str]()
     try:
-        sources = sources_at(root)
+        sources, passed = sources_at(root)
     except OSError as error:
         raise InputError(f"{problem(root, error)} Nothing was imported.") from error
+    if passed:
+        report.warnings.append(
+            f"Only the agents' files were taken. Other markdown files: {passed:,}. "
+            "To import those, name them or their folder, such as docs/."
+        )
     planned: set[object] = set()
     for source in sources:
         try:
@@ -85,7 +90,7 @@ def import_notes(
 
 def _entries(source: Source) -> list[Entry]:
     is_json = source.format == "mem0"
-    text = decoded(read_at_most(source.path, MAX_JSON if is_json else MAX_MARKDOWN))
+    text = decoded(read_at_most(source.path, MAX_JSON if is_json else MAX_MARKDOWN)).replace("\xa0", " ")
     # Before it is cut, which could part a key from what shows it to be one, or a private span from its end.
     whole = READERS[source.format](source.path, text if is_json else redact(text))
     return [

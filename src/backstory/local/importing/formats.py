@@ -82,6 +82,9 @@ def log(path: Path, text: str) -> Iterator[Entry]:
 
 
 def page(path: Path, text: str) -> Iterator[Entry]:
+    if path.stem.lower() in ("memory", "user") and _SEPARATOR.search(text):
+        yield from hermes(path, text)
+        return
     keys, body = _flat(text)
     named: Any = (keys.get("kind") or keys.get("type", "")).lower()
     kind = named if named in get_args(NoteKind) else kind_named(f"{named} {path.parent.name}", "reference")

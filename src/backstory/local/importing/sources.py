@@ -31,6 +31,7 @@ _MARKDOWN = (".md", ".markdown", ".mdc")
 _INSTRUCTIONS = re.compile(r"(?:claude|agents|gemini)(?:\.local|\.override)?\.md|\.cursorrules")
 _LOGS = re.compile(r"(?:learnings|lessons|task[-_ ]?log|decisions|todo)\.md")
 _CLIENT_FOLDERS = (".claude", ".codex", ".gemini", ".config/opencode")
+_HOMES = (".claude", ".codex", ".cursor", ".gemini", ".hermes")
 _HIDDEN = (".claude", ".cursor/rules", ".hermes/memories", ".learnings")
 
 
@@ -41,7 +42,8 @@ class Source:
     place: Place | None
 
 
-def sources_at(path: Path) -> list[Source]:
+def sources_at(path: Path) -> tuple[list[Source], int]:
+    """Also return how many markdown files were passed over."""
     place_of = cache(_place_of)
     if path.is_file():
         found = {path: _format_of(path)}
@@ -57,7 +59,7 @@ def sources_at(path: Path) -> list[Source]:
             f"{path} holds nothing that can be imported: markdown, Cursor rules, or a mem0 export as .json. "
             "In a repository only the agents' files are taken; name a folder such as docs/ to take its pages."
         )
-    return sources
+    return sources, len(found) - len(sources)
 
 
 def _in_folder(root: Path) -> dict[Path, str | None]:
@@ -67,17 +69,15 @@ def _in_folder(root: Path) -> dict[Path, str | None]:
     files = [folder / name for folder in folders for name in walk(folder, _MARKDOWN)[0]]
     files += [rules for rules in [root / ".cursorrules"] if rules.is_file() and _is_inside(rules, root)]
     found = {file: _format_of(file) for file in files}
-    is_notes = (root / ".obsidian").is_dir() or set(found.values()) <= {"markdown"}
+    pages = {file for file, form in found.items() if form == "markdown"}
+    is_program = (root / ".git").exists() and not (root / ".obsidian").is_dir() and len(pages) < len(found)
     # A program's own pages are not memory, and neither are a client's commands and plugins.
-    if root.name.startswith(".") or root == Path.home() or (not is_notes and (root / ".git").exists()):
-        return {
-            file: form for file, form in found.items() if form != "markdown" and "plugins" not in file.parts
-        }
-    return {
-        file: form
-        for file, form in found.items()
-        if form != "markdown" or ".claude" not in file.parts[len(root.parts) :]
-    }
+    if is_program or root.name in _HOMES or root == Path.home():
+        passed = pages
+    else:
+        passed = {file for file in pages if file.is_relative_to(root / ".claude")}
+    passed |= {file for file in found if "/.claude/plugins/" in file.as_posix()}
+    return {file: None if file in passed else form for file, form in found.items()}
 
 
 def _is_inside(path: Path, root: Path) -> bool:
@@ -97,9 +97,9 @@ def _format_of(path: Path) -> str | None:
         return None
     if _is_claude_memory(path.parent):
         return "Claude Code memory"
-    if name in ("memory.md", "user.md"):
+    if name in ("memory.md", "user.md") and (path.stem.isupper() or path.parent.name == "memories"):
         return "Hermes memory"
-    return "log" if _LOGS.fullmatch(name) else "markdown"
+    return "log" if _LOGS.fullmatch(name) or path.parent.name == ".learnings" else "markdown"
 
 
 def _is_claude_memory(folder: Path) -> bool:

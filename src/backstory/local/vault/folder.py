@@ -32,6 +32,7 @@ class Tracked:
 @dataclass(slots=True)
 class Manifest:
     view: str = ""
+    role: str | None = None
     mark: str | None = None
     notes: dict[str, Tracked] = field(default_factory=dict)
 

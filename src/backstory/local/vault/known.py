@@ -17,10 +17,6 @@ def known_vaults(data_folder: Path | str, view: str = "*") -> list[Path]:
     return [Path(os.fsdecode(name)) for name in names if name]
 
 
-def vaults_of(transport: Transport) -> list[Path]:
-    return known_vaults(home.data_folder(), transport.call("vault_view", str))
-
-
 def usual_vault(transport: Transport) -> Path:
     view, beside = transport.call("vault_view", str), transport.call("own_folder", object)
     usual = Path(str(beside or home.data_folder()), "vault").resolve()

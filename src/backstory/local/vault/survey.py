@@ -9,6 +9,7 @@ from backstory.local.vault.folder import Folder, Manifest, digest, settled_stamp
 from backstory.local.vault.index import INDEX
 from backstory.local.vault.pages import id_in
 from backstory.model.errors import InputError
+from backstory.model.validation import storable
 
 MAX_FILE = 2 * 10**6
 
@@ -45,9 +46,11 @@ def survey(folder: Folder, manifest: Manifest) -> Survey:
         elif path != INDEX:
             settled = settled_stamp(status)
             try:
+                if storable(path) != path:
+                    raise InputError("Its name is not UTF-8. Rename it.")
                 content = read_at_most(folder.root / path, MAX_FILE)
             except (OSError, InputError) as error:
-                found.unreadable[path] = problem(path, error)
+                found.unreadable[path] = problem(storable(path), error)
                 continue
             if tracked and tracked.hash == digest(content):
                 found.files[ids[path]], tracked.stamp, found.restamped = path, settled, True

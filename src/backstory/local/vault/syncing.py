@@ -71,6 +71,18 @@ def sync(transport: Transport, folder: Path | str, *, author: Author = "person")
         return run.carry_out(author)
 
 
+def sync_known(transport: Transport) -> list[str]:
+    """Sync a store's vaults at a turn's end, when any change may be an agent's. Return what went wrong."""
+    faults = []
+    for root in known_vaults(data_folder(), transport.call("vault_view", str)):
+        try:
+            # One that is gone may be on a drive that is not mounted.
+            faults += sync(transport, root, author="agent").errors if (root / OWN).is_dir() else []
+        except BackstoryError as error:
+            faults.append(str(error))
+    return faults
+
+
 def purge(transport: Transport, folder: Path | str) -> SyncReport:
     """Take forgotten notes out of a vault, and take in no edit. Another store's vault is left alone."""
     root = Path(folder).expanduser().resolve()
@@ -107,12 +119,10 @@ def _make_room(root: Path) -> None:
         raise InputError(
             f"{index} is not Backstory's, and would be replaced. Rename it, or name another folder."
         )
-    names = (
-        {entry.name for entry in root.iterdir() if not entry.name.startswith(".")} if root.exists() else set()
-    )
-    if not index.exists() and any((root / name).is_dir() and not is_in_a_layer(name) for name in names):
+    others = [*root.glob("[!.]*.md"), *(one for one in root.glob("[!.]*/") if not is_in_a_layer(one.name))]
+    if others and not index.exists():
         raise InputError(
-            f"{root} holds other folders, whose files a sync would rewrite and move. Nothing was changed. "
+            f"{root} holds other files, which a sync would rewrite and move. Nothing was changed. "
             "Name a new folder, or copy its notes with `backstory import`."
         )
     root.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -136,6 +146,7 @@ class _Run:
         """Notes whose files hold a change that the store has not taken."""
         missing = len(self._found.files) < len(self._tracked) or INDEX not in self.folder.files
         self._state = self._ask(None if self._found.changed or missing else self._manifest.mark)
+        self._manifest.role = self._state.role
 
     def _ask(self, seen: str | None) -> VaultState:
         named = list(set(self._found.named.values()))
@@ -228,12 +239,19 @@ class _Run:
                 self._held.remove(id)
 
     def _archive(self, note: Note, tracked: Tracked, author: Author) -> None:
-        if self._state.read_only or (note.version, note.path) != (tracked.version, tracked.path):
-            why = "the store is read-only" if self._state.read_only else "its note has changed in the store"
-            self.report.warnings.append(f"{tracked.path} was deleted, but {why}. It was written again.")
+        if self._state.read_only:
+            why = "the store is read-only"
+            if author == "agent":  # nobody reads this report, and a person's sync may be allowed to
+                raise InputError(f"It was deleted, but {why}.")
+        elif (note.version, note.path) != (tracked.version, tracked.path):
+            why = "its note has changed in the store"
+        elif note.status == "superseded":
+            why = "a superseded note stays, to lead to its successor (`backstory forget` erases one)"
         else:
             self._transport.call("archive", Note, id=note.id, version=note.version, author=author)
             self.report.archived.append(tracked.path)
+            return
+        self.report.warnings.append(f"{tracked.path} was deleted, but {why}. It was written again.")
 
     def _take_files(self, new: list[str], notes: dict[str, Note], author: Author) -> None:
         files, changed = self._found.files, self._found.changed
@@ -310,18 +328,13 @@ class _Run:
                 self.folder.write(INDEX, index)
 
     def _write_note(self, note: Note, paths: dict[str, str]) -> None:
-        rendered, path, tracked = (
-            pages.render(note, paths),
-            self._found.files.get(note.id),
-            self._tracked.get(note.id),
+        path, tracked = self._found.files.get(note.id), self._tracked.get(note.id)
+        rendered = pages.render(note, paths)
+        rendering, is_untouched = (
+            digest(rendered.encode()),
+            path == note.path and path not in self._found.changed,
         )
-        rendering = digest(rendered.encode())
-        if (
-            tracked
-            and tracked.rendering == rendering
-            and path == note.path
-            and path not in self._found.changed
-        ):
+        if tracked and tracked.rendering == rendering and is_untouched:
             tracked.version = note.version
             return
         content = old = b""
