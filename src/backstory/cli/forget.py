@@ -1,50 +1,128 @@
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 import click
 
 from backstory.cli import options, stores
 from backstory.cli.terminal import can_ask, notice, print_json, say, warn
-from backstory.cli.wording import count, one_line
+from backstory.cli.wording import count, one_line, short_path
+from backstory.home import data_folder
 from backstory.model.errors import InputError
+from backstory.model.projects import Place
 from backstory.model.results import Detail, Forgotten
 from backstory.model.scopes import Caller
+from backstory.transport import Transport
+
+if TYPE_CHECKING:
+    from backstory.local.forgetting import Cleared
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", required=False)
+@options.project_option("Erase this project's sessions and notes. New work in it is captured again.")
+@click.option("--everything", is_flag=True, help="Erase all sessions and notes in the store.")
+@click.option("--scrub", is_flag=True, help="Erase nothing more, but finish clearing the store's files.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first. Required without a terminal.")
 @options.agent_option
 @options.json_option
-def forget(id: str, yes: bool, caller: Caller, as_json: bool) -> None:
-    """It leaves the store and its indexes, and a later ingest does not bring it back.
+def forget(
+    id: str | None,
+    project: str | Place | None,
+    everything: bool,
+    scrub: bool,
+    yes: bool,
+    caller: Caller,
+    as_json: bool,
+) -> None:
+    """It leaves the store, its indexes and the vault, and no later ingest or import brings it back.
     The clients' own transcripts are not touched.
     """
-    transport, id = stores.reach(caller), id.strip()
-    if not yes:
-        detail = transport.call("show", Detail, id=id, limit=0)
-        id = detail.session.key if detail.session else detail.id
-        if not can_ask():
-            raise InputError(
-                f"This would erase {_described(detail)} for good. Nothing was erased. "
-                f"To go ahead, run `backstory forget {id} --yes`."
-            )
-        if not click.confirm(f"Erase {_described(detail)} for good?", err=True):
-            raise InputError("Nothing was erased.")
-    erased = transport.call("forget", Forgotten, id=id)
-    if as_json:
-        print_json(erased)
+    id = id and id.strip()
+    if sum(map(bool, (id, project, everything, scrub))) != 1:
+        raise click.UsageError("Give one of ID, --project and --everything. Nothing was erased.")
+    transport = stores.open_here(caller)
+    target: dict[str, Any] = {"id": id, "project": project, "everything": everything}
+    if scrub:
+        erased = Forgotten(scrubbed=transport.call("forget_remains", bool))
     else:
-        counts = {"session": erased.sessions, "turn": erased.turns, "note": erased.notes}
-        say(("✓ ", "green"), "Erased ", " and ".join(count(n, noun) for noun, n in counts.items() if n), ".")
+        erased = transport.call("forget", Forgotten, **(target if yes else _confirmed(transport, target)))
+    cleared = clear_copies(caller)
+    if as_json:
+        print_json(asdict(erased) | asdict(cleared))
+    elif not scrub:
+        say(("✓ ", "green"), f"Erased {listed(erased, cleared.vault_files)}.")
+    elif erased.scrubbed:
+        say(("✓ ", "green"), "The store's files are clear.")
+    if everything:
+        _name_other_stores()
+    report_remains(erased, cleared)
+
+
+def clear_copies(caller: Caller) -> "Cleared":
+    from backstory.local import forgetting
+
+    return forgetting.clear_copies(lambda role: stores.open_here(replace(caller, agent=role)))
+
+
+def listed(erased: Forgotten, vault_files: int = 0) -> str:
+    counts = {"project": erased.projects, "session": erased.sessions, "turn": erased.turns}
+    parts = [count(number, noun) for noun, number in counts.items() if number]
+    if erased.notes:
+        derived = f" ({erased.derived:,} with no other evidence)" * bool(erased.derived)
+        parts.append(count(erased.notes, "note") + derived)
+    files = {"vault file": vault_files, "whole backup": erased.backups}
+    *first, last = parts + [count(number, noun) for noun, number in files.items() if number] or ["nothing"]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def report_remains(erased: Forgotten, cleared: "Cleared") -> None:
     notice(
-        "The clients' own transcripts and your backups are out of Backstory's reach, and may still hold it."
+        "Out of Backstory's reach, and may still hold it: the clients' own transcripts, git history, "
+        "files that notes were imported from, other machines and your own backups."
     )
+    for path in erased.exports:
+        notice(
+            f"So may the export {short_path(path)}{'' if Path(path).exists() else ', wherever it is now'}."
+        )
+    for sentence in cleared.unreached:
+        warn(sentence)
     if not erased.scrubbed:
-        warn("Another program is reading the store, so the text stays in its journal until that read ends.")
+        warn(
+            "The text can no longer be found, but is still in the store's files: another program is reading "
+            "them, or the disk is full. When that has passed, run `backstory forget --scrub`."
+        )
+
+
+def _confirmed(transport: Transport, target: dict[str, Any]) -> dict[str, Any]:
+    described = "everything in this store"
+    if project := target["project"]:
+        described = f'the project "{project.name if isinstance(project, Place) else project}"'
+    elif target["id"]:
+        detail = transport.call("show", Detail, id=target["id"], limit=0)
+        target, described = {"id": detail.session.key if detail.session else detail.id}, _described(detail)
+    going = listed(transport.call("forget", Forgotten, **target, dry_run=True))
+    if not can_ask():
+        again = f"run `backstory forget {target['id']} --yes`" if target["id"] else "add --yes"
+        raise InputError(
+            f"This would erase {described} for good: {going}. Nothing was erased. To go ahead, {again}."
+        )
+    notice(f"In all: {going}.")
+    if not click.confirm(f"Erase {one_line(described)} for good?", err=True):
+        raise InputError("Nothing was erased.")
+    return target
 
 
 def _described(detail: Detail) -> str:
     if detail.note:
         return f'the {detail.kind} "{one_line(detail.note.text, 80)}"'
     if detail.session:
-        turns = count(detail.session.turns, "turn")
-        return f'the session "{one_line(detail.session.title, 80)}" with its {turns}'
+        return f'the session "{one_line(detail.session.title, 80)}"'
     return f'the turn "{one_line(next(turn.text for turn in detail.turns if turn.id == detail.id), 80)}"'
+
+
+def _name_other_stores() -> None:
+    from backstory.settings import load_settings
+
+    if len(names := load_settings(Path(data_folder())).store_names) > 1:
+        notice(f"That was one store of {', '.join(names)}. Name another with --store.")

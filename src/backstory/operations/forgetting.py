@@ -16,7 +16,7 @@ from backstory.store import erasure, events, history, schema, sqlite, tombstones
 from backstory.store.database import Store
 from backstory.store.erasure import Doomed
 from backstory.store.notes import find_note
-from backstory.store.projects import require_project
+from backstory.store.projects import require_project, stored_aliases
 from backstory.store.visibility import within_reach
 
 
@@ -45,15 +45,20 @@ def forget(
 
 
 @operation
-def scrub(context: Context) -> bool:
+def forget_remains(context: Context) -> bool:
     """Finish clearing the store's files after a `forget` that could not. False if that still fails."""
     return scrub_files(context.store)
 
 
 def counted(store: Store, doomed: Doomed) -> Forgotten:
-    lists = (doomed.notes, doomed.turns, doomed.sessions, doomed.projects, doomed.derived, _backups(store))
-    notes, turns, sessions, projects, derived, backups = map(len, lists)
-    return Forgotten(notes, turns, sessions, projects, derived, backups)
+    return Forgotten(
+        notes=len(doomed.notes),
+        turns=len(doomed.turns),
+        sessions=len(doomed.sessions),
+        projects=len(doomed.projects),
+        derived=len(doomed.derived),
+        backups=len(_backups(store)),
+    )
 
 
 def scrub_files(store: Store) -> bool:
@@ -85,7 +90,7 @@ def _all(connection: Connection, caller: Caller, wanted: str | Place | None, now
     """The sessions get no tombstones, because what is said in them from now on is new work."""
     if wanted:
         project = require_project(connection, wanted)
-        known = tombstones.stored_aliases(connection, project.id)
+        known = stored_aliases(connection, project.id)
         marks, projects = tombstones.marks_left(caller.owner, project.name, known), {project.id}
     else:
         marks = [tombstones.everything_mark(caller.owner)]

@@ -6,22 +6,25 @@ from datetime import datetime
 
 from sqlalchemy import Connection, delete, select
 
+from backstory.model.scopes import Caller
 from backstory.store import history
 from backstory.store.database import among, each_in
 from backstory.store.index import remove_passages
 from backstory.store.notes import SUPERSEDES, add_link
+from backstory.store.projects import stored_aliases
 from backstory.store.schema import (
     event_subjects,
     events,
     evidence,
     links,
+    note_versions,
     notes,
     passages,
     projects,
     sessions,
     turns,
 )
-from backstory.store.tombstones import buried, bury, title_mark
+from backstory.store.tombstones import buried, bury, everything_mark, marks_sought, title_mark
 
 
 @dataclass(slots=True)
@@ -41,6 +44,39 @@ class Doomed:
     """Those of the notes that go because all their evidence does."""
     log_of: str | None = None
     """The owner whose whole log of briefs goes, since a brief names its project whatever it quotes."""
+
+
+def condemned_by(connection: Connection, caller: Caller, stones: dict[str, datetime]) -> Doomed:
+    """List what another store's tombstones erase here. Its `--everything` reaches only what it had held."""
+    doomed = Doomed(stones=dict(stones))
+    if not stones:
+        return doomed
+    doomed.notes, doomed.turns, doomed.sessions = (
+        among(connection, select(table.c.key), table.c.key, stones) for table in (notes, turns, sessions)
+    )
+    doomed.untitled = {
+        key for key in connection.scalars(select(sessions.c.key)).all() if title_mark(key) in stones
+    }
+    for id, name in connection.execute(select(projects)).all():
+        marks = marks_sought(caller.owner, name, stored_aliases(connection, id))
+        if horizon := max((stones[mark] for mark in marks if mark in stones), default=None):
+            its_notes, its = (
+                (table.c.project_id == id, table.c.owner == caller.owner) for table in (notes, sessions)
+            )
+            old_notes = select(notes.c.key).join(note_versions).where(note_versions.c.recorded < horizon)
+            old_turns = select(turns.c.key).join(sessions).where(turns.c.time < horizon)
+            old_sessions = select(sessions.c.key).where(sessions.c.started < horizon)
+            doomed.notes.update(connection.scalars(old_notes.where(*its_notes)))
+            doomed.turns.update(connection.scalars(old_turns.where(*its)))
+            doomed.untitled.update(connection.scalars(old_sessions.where(*its)))
+            doomed.projects.add(id)
+            doomed.log_of = caller.owner
+    if everything_mark(caller.owner) in stones:
+        for table, keys in ((sessions, doomed.untitled), (notes, doomed.notes)):
+            doomed.projects |= among(connection, select(table.c.project_id), table.c.key, keys) - {None}
+        doomed.log_of = caller.owner
+    complete(connection, doomed)
+    return doomed
 
 
 def complete(connection: Connection, doomed: Doomed) -> None:
@@ -102,7 +138,9 @@ def _close_the_chain(connection: Connection, key: str) -> None:
     standing = select(links).where(links.c.relation == SUPERSEDES, links.c.retracted.is_(None))
     if successor := connection.execute(standing.where(links.c.target == key)).first():
         for link in connection.execute(standing.join(notes).where(notes.c.key == key)).all():
-            add_link(connection, successor.note_id, SUPERSEDES, link.target, successor.recorded)
+            add_link(
+                connection, successor.note_id, SUPERSEDES, link.target, max(link.recorded, successor.recorded)
+            )
     connection.execute(delete(links).where(links.c.target == key))
     connection.execute(delete(links).where(links.c.note_id.in_(select(notes.c.id).where(notes.c.key == key))))
 

@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select
 from backstory.model.ids import derived_id
 from backstory.model.projects import Aliases, Place, by_strength
 from backstory.store import history, projects, sqlite
-from backstory.store.database import in_chunks
+from backstory.store.database import in_chunks, next_revision
 from backstory.store.schema import tombstones
 
 MARK = "m-"
@@ -27,6 +27,7 @@ def bury(connection: Connection, stones: Mapping[str, datetime]) -> None:
     )
     if stones:
         connection.execute(later, [{"key": key, "time": time} for key, time in stones.items()])
+        next_revision(connection)
 
 
 def buried(connection: Connection, keys: Iterable[str]) -> dict[str, datetime]:

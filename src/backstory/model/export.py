@@ -1,0 +1,162 @@
+"""The records of an export. They are public: docs/export.md specifies them."""
+
+from dataclasses import dataclass, fields, is_dataclass, replace
+from datetime import UTC
+from functools import lru_cache
+from typing import Annotated, Any, Literal, TypeVar, cast
+
+from pydantic import AfterValidator, Field, FiniteFloat, JsonValue
+
+from backstory.model.history import Form, Todo
+from backstory.model.notes import Author, Evidence, NoteKind, Task
+from backstory.model.redaction import redact
+from backstory.model.scopes import Audience
+from backstory.model.validation import Time, storable
+
+FORMAT = 1
+SIGNATURE = "backstory-export"
+
+T = TypeVar("T")
+Moment = Annotated[Time, AfterValidator(lambda time: time.astimezone(UTC))]
+Key = Annotated[str, Field(pattern=r"^[a-z]-[a-z2-7]{13}$")]
+Number = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+
+
+@dataclass(frozen=True, slots=True)
+class TombstoneRecord:
+    id: Key
+    time: Moment
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectRecord:
+    name: Annotated[str, Field(min_length=1)]
+    aliases: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class SessionRecord:
+    id: Key
+    client: str
+    source_id: str
+    owner: str
+    project: str | None
+    agent: str | None
+    audience: Audience
+    parent: str | None
+    title: str | None
+    opening: str | None
+    folder: str | None
+    worktree: str | None
+    branch: str | None
+    model: str | None
+    interactive: bool | None
+    started: Moment
+    ended: Moment
+    turns: Number
+
+
+@dataclass(frozen=True, slots=True)
+class TurnRecord:
+    id: Key
+    session: Key
+    source_id: str
+    time: Moment
+    form: Form
+    speaker: str
+    text: str
+    output: str
+    exit_code: Number | None
+    thread: str | None
+    branch: str | None
+    model: str | None
+    files: tuple[str, ...]
+    todos: tuple[Todo, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Version:
+    time: Moment
+    kind: NoteKind
+    path: str
+    status: Literal["current", "superseded", "pending", "archived"]
+    text: str
+    author: Author
+    valid_from: Moment
+    valid_to: Moment | None
+    subject: str | None
+    expires: Moment | None
+    reasons: tuple[str, ...]
+    rejected: tuple[str, ...]
+    task: Task | None
+    would_supersede: Key | None
+    quotable: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    relation: str
+    target: str
+    recorded: Moment
+    retracted: Moment | None
+
+
+@dataclass(frozen=True, slots=True)
+class NoteRecord:
+    id: Key
+    owner: str
+    project: str | None
+    agent: str | None
+    audience: Audience
+    versions: Annotated[tuple[Version, ...], Field(min_length=1)]
+    """The oldest first. The last is the note as it stands."""
+    links: tuple[Link, ...]
+    evidence: tuple[Evidence, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class EventRecord:
+    time: Moment
+    kind: str
+    owner: str
+    session: str | None
+    amount: FiniteFloat | None
+    subjects: tuple[str, ...]
+    details: dict[str, JsonValue]
+
+
+Record = TombstoneRecord | ProjectRecord | SessionRecord | TurnRecord | NoteRecord | EventRecord
+TYPES: dict[str, type[Record]] = {
+    "tombstone": TombstoneRecord,
+    "project": ProjectRecord,
+    "session": SessionRecord,
+    "turn": TurnRecord,
+    "note": NoteRecord,
+    "event": EventRecord,
+}
+
+# Records are matched by these, on every machine, so they must stay as they are.
+_IDENTIFYING = {"id", "session", "source_id", "parent", "thread", "target", "subjects", "project", "owner"}
+_SHORT = 200
+_redact_short = lru_cache(maxsize=4096)(redact)
+
+
+def redacted(value: T) -> T:
+    """Redact every text in a record."""
+    clean: Any = value
+    if isinstance(value, str):
+        clean = _redact_short(value) if len(value) < _SHORT else redact(value)
+    elif isinstance(value, tuple | list):
+        clean = type(value)(map(redacted, value))
+    elif isinstance(value, dict):
+        clean = {storable(name): redacted(part) for name, part in value.items()}
+    elif is_dataclass(value) and not isinstance(value, type):
+        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+        changed = {name: storable(p) if name in _IDENTIFYING else redacted(p) for name, p in parts.items()}
+        clean = replace(value, **changed)
+    return cast(T, clean)
+
+
+def fields_of(kind: type[Any], source: Any, **others: Any) -> dict[str, Any]:
+    """Fill a dataclass's fields from what has the same names: a row, a note or another record."""
+    return {name: getattr(source, name) for name in kind.__match_args__ if name not in others} | others

@@ -1,0 +1,90 @@
+import pytest
+
+from backstory.local.resident import stop_resident
+from tests.cli.programs import on_a_terminal
+from tests.residents import UNHURRIED, hook, payload
+from tests.turns import bytes_on_disk, turn
+
+
+def test_sessions_and_notes_list_alike_after_an_export_and_import(run, claude_session, tmp_path, monkeypatch):
+    claude_session("Why is the total wrong?", "It was rounded twice.")
+    run("ingest", "--words-only")
+    run("remember", "Round once", "--project", "shop")
+    listed = run("sessions", "--json").json, run("notes", "--json").json
+    assert run("export", "all.gz", "--json").json["turns"] == 2
+    (tmp_path / "all.gz").rename("renamed")
+    monkeypatch.setenv("BACKSTORY_HOME", str(tmp_path / "laptop"))
+
+    assert "holds 1 project, 1 session, 2 turns and 1 note" in run("import", "renamed", "--dry-run").out
+    assert run("sessions", "--json").json == []
+    assert "Added 1 project, 1 session, 2 turns and 1 note" in run("import", "renamed").out
+
+    assert (run("sessions", "--json").json, run("notes", "--json").json) == listed
+    assert "Added 0 projects, 0 sessions, 0 turns and 0 notes" in run("import", "renamed").out
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["export", "no/such/folder.jsonl"], "Nothing was exported"),
+        (["export", "-"], "Name one"),
+        (["import", "missing.jsonl"], "Nothing was imported"),
+        (["import", "broken.jsonl"], "line 1 is not JSON"),
+        (["import", "broken.jsonl", "--project", "shop"], "Leave out --project"),
+    ],
+)
+def test_a_wrong_file_gets_a_clear_error(run, tmp_path, words, cause):
+    (tmp_path / "broken.jsonl").write_text("# Not an export")
+
+    refused = run(*words)
+
+    assert (refused.status, cause in refused.err) == (1, True)
+
+
+def test_a_forgotten_note_does_not_return_from_its_markdown_file(run, tmp_path):
+    (tmp_path / "learnings.md").write_text("- The quokka service needs a warm cache before any deploy\n")
+    assert run("import", "learnings.md", "--json").json["added"] == 1
+    [note] = run("notes", "--json").json
+
+    run("forget", note["id"], "--yes")
+
+    assert run("import", "learnings.md", "--json").json["added"] == 0
+    assert b"uokka" not in bytes_on_disk()
+
+
+@pytest.mark.parametrize("target", [["--project", "shop"], ["--everything"]])
+def test_forget_clears_every_vault_while_the_resident_has_the_store_open(run, memory, target):
+    run("remember", "The quokka is secret", "--project", "shop")
+    memory.record([turn("A quokka walked in")], project="shop")
+    memory.close()
+    run("vault", "sync")
+    run("vault", "sync", "--agent", "reviewer")
+    run("export", "all.jsonl")
+    run("search", "quokka")
+    assert "uokka" in hook(payload("SessionStart", folder="/code/shop", source="startup"), program=UNHURRIED)
+
+    refused = run("forget", *target)
+    assert "1 project, 1 session, 1 turn and 1 note. Nothing was erased." in refused.err
+    erased = run("forget", *target, "--yes")
+
+    assert "Erased 1 project, 1 session, 1 turn, 1 note and 2 vault files." in erased.out
+    assert "all.jsonl" in erased.err
+    assert b"uokka" not in bytes_on_disk()
+    assert run("search", "quokka", "--json").json == []
+    assert stop_resident()
+
+
+def test_an_import_asks_on_a_terminal_before_it_erases(run, tmp_path, monkeypatch):
+    id = run("remember", "The quokka is secret", "--json").json["id"]
+    run("export", "before.jsonl")
+    run("forget", id, "--yes")
+    run("export", "after.jsonl")
+    monkeypatch.setenv("BACKSTORY_HOME", str(tmp_path / "laptop"))
+    run("import", "before.jsonl")
+    run("vault", "sync")
+
+    status, screen = on_a_terminal("import", "after.jsonl", typed="n\n")
+    assert (status, "has forgotten 1 note" in screen, b"uokka" in bytes_on_disk()) == (1, True, True)
+
+    assert "Erased 1 note and 1 vault file" in run("import", "after.jsonl").out
+    assert b"uokka" not in bytes_on_disk()

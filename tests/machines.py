@@ -1,0 +1,68 @@
+"""Several stores that share a clock which moves only when it is read or told to."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from backstory.model.scopes import Caller
+from backstory.transport.in_process import InProcess
+
+
+class Clock:
+    def __init__(self, step):
+        self.now, self.step = datetime(2026, 6, 1, tzinfo=UTC), step
+
+    def __call__(self):
+        self.now += self.step
+        return self.now
+
+
+class Machine:
+    """Any operation is a method."""
+
+    def __init__(self, folder, transport):
+        self.folder, self.transport, self.store = folder, transport, transport.context.store
+
+    def __getattr__(self, operation):
+        return lambda **arguments: self.transport.call(operation, object, **arguments)
+
+    def acting(self, **caller):
+        return Machine(self.folder, self.transport.acting_for(Caller(**caller)))
+
+    def exported(self, name="memory.jsonl"):
+        return self.export(path=str(self.folder.with_name(f"{self.folder.name}-{name}"))).path
+
+    def takes(self, other):
+        return self.import_export(path=other.exported())
+
+    def listing(self):
+        notes = self.notes(retired=True)
+        return self.sessions(), notes, [self.history(id=note.id) for note in notes]
+
+    def texts(self, **asked):
+        return sorted(note.text for note in self.notes(**asked))
+
+    def bytes(self):
+        return b"".join(path.read_bytes() for path in self.folder.rglob("*") if path.is_file()).lower()
+
+
+class Machines:
+    def __init__(self, folder, step=timedelta(seconds=1)):
+        self.folder, self.clock, self._opened = folder, Clock(step), []
+
+    def new(self):
+        folder = self.folder / f"machine-{len(self._opened)}"
+        self._opened.append(transport := InProcess.open(folder, Caller(), models="none"))
+        transport.context.clock = self.clock
+        return Machine(folder, transport)
+
+    def close(self):
+        for transport in self._opened:
+            transport.close()
+
+
+@pytest.fixture
+def machines(tmp_path):
+    made = Machines(tmp_path)
+    yield made
+    made.close()
