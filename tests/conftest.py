@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from backstory import Memory
+from backstory.local.resident import stop_resident
 from backstory.model.scopes import Caller
 from backstory.transport.in_process import InProcess
 
@@ -19,7 +20,7 @@ os.environ.setdefault("HF_HOME", str(CACHE / "huggingface"))
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """An empty home folder, so that no test can reach the real one."""
+    """An empty home folder, so that no test can reach the real one. No resident outlives its test."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
         if name.startswith(CLIENT_VARIABLES):
@@ -29,7 +30,9 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("APPDATA", str(folder / "AppData/Roaming"))
     monkeypatch.setenv("BACKSTORY_HOME", str(folder / "backstory"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(CACHE))
-    return folder
+    yield folder
+    monkeypatch.setenv("BACKSTORY_HOME", str(folder / "backstory"))
+    stop_resident()
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,6 @@ import subprocess
 import sys
 import time
 
-import pytest
-
-from backstory.local.resident import stop_resident
 from tests.clients.transcripts import claude, jsonl
 
 PROGRAM = [sys.executable, "-P", "-m", "backstory"]
@@ -18,12 +15,6 @@ UNHURRIED = [
     "-c",
     "import backstory.hook as hook, backstory.__main__ as program; hook.HOOK_SECONDS = 60; program.main()",
 ]
-
-
-@pytest.fixture
-def no_resident_left(home):
-    yield
-    stop_resident()
 
 
 def payload(event, session="new", folder="/shop", transcript=None, **fields):

@@ -12,17 +12,14 @@ from backstory.local.address import Address
 from backstory.local.hooks import recent_failures
 from backstory.local.relay import PAYLOAD_BYTES
 from backstory.local.resident import resident_info, start_resident
-from tests.residents import (  # noqa: F401
+from tests.residents import (
     PROGRAM,
     UNHURRIED,
     eventually,
     hook,
-    no_resident_left,
     payload,
     write_session,
 )
-
-pytestmark = pytest.mark.usefixtures("no_resident_left")
 
 DECISION = "Invoices are numbered per tenant"
 START = payload("SessionStart")

@@ -15,10 +15,8 @@ from mcp.types import Implementation
 from backstory.local.resident import resident_info
 from backstory.mcp import pages
 from backstory.model.framing import without_injections
-from tests.residents import PROGRAM, no_resident_left  # noqa: F401
+from tests.residents import PROGRAM
 from tests.turns import turn
-
-pytestmark = pytest.mark.usefixtures("no_resident_left")
 
 
 @pytest.fixture

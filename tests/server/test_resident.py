@@ -24,17 +24,14 @@ from backstory.model.results import Status
 from backstory.model.scopes import Caller
 from backstory.settings import Settings
 from backstory.transport.over_socket import BODY_BYTES
-from tests.residents import (  # noqa: F401
+from tests.residents import (
     UNHURRIED,
     eventually,
     hook,
-    no_resident_left,
     payload,
     write_session,
 )
 from tests.turns import turn
-
-pytestmark = pytest.mark.usefixtures("no_resident_left")
 
 
 @pytest.fixture

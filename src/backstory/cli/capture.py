@@ -1,4 +1,5 @@
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,8 +10,9 @@ import click
 from backstory.cli import options, stores
 from backstory.cli.terminal import QUIET, advice, console_on, dotted, notice, print_json, say, warn
 from backstory.cli.wording import count
-from backstory.home import data_folder
+from backstory.home import cache_folder, data_folder
 from backstory.model.projects import Place
+from backstory.model.redaction import warm_up
 from backstory.model.scopes import Caller
 from backstory.transport import Transport
 
@@ -42,6 +44,7 @@ def ingest(
         raise click.UsageError(
             "Each session goes to its folder's store. --store is for a PATH that you name."
         )
+    prepare_first_ingest()
     report = take_in(
         stores.open_here(caller, at_hand=bool(paths)), paths, project=project, words_only=words_only
     )
@@ -51,6 +54,12 @@ def ingest(
         draw_report(report)
     if report.failures:
         click.get_current_context().exit(1)
+
+
+def prepare_first_ingest() -> None:
+    """Compiling the redaction rules takes two seconds of another core, so it begins ahead of the imports."""
+    if not Path(cache_folder(), "redaction").exists():
+        threading.Thread(target=warm_up).start()
 
 
 def take_in(

@@ -6,7 +6,7 @@ import click
 from rich.table import Column
 
 from backstory.cli import options, stores
-from backstory.cli.capture import draw_report, take_in
+from backstory.cli.capture import draw_report, prepare_first_ingest, take_in
 from backstory.cli.terminal import (
     COMMAND,
     PROJECT,
@@ -30,6 +30,7 @@ from backstory.clients.wiring import Finding
 from backstory.home import data_folder
 from backstory.local import wiring_check
 from backstory.local.first_look import FirstLook, first_look
+from backstory.local.resident import start_resident
 from backstory.local.setup import Change, Plan, Refusal, apply, plan_setup, plan_undo
 
 
@@ -164,8 +165,11 @@ def _finish_setup(plan: Plan, outcome: Outcome, as_json: bool) -> None:
             ("✓ ", "green"),
             f"Connected {count(len(done), 'client')}. Sessions that you start from now on get the memory.",
         )
+    prepare_first_ingest()
     transport = stores.open_here(at_hand=False)
     outcome.ingested = report = take_in(transport)
+    if done:
+        start_resident()  # so that the first session's hook does not wait for it
     if as_json:
         return
     draw_report(report)

@@ -123,9 +123,9 @@ def check_model(models: Models) -> Check:
             "Run `backstory ingest` when online, or correct the model in settings.toml.",
         )
     try:
-        encoder = models.encoder()
+        encoder = models.fine()
         assert encoder
-        encoder.embed(["a probe"])
+        encoder.of_texts(["a probe"])
         models.reranker()
     except ModelError as error:
         return own_check(

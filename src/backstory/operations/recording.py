@@ -26,7 +26,7 @@ from backstory.recall.errors_seen import signatures
 from backstory.recall.indexing import embed_all
 from backstory.recall.passages import turn_passages
 from backstory.store import failures, history, index, schema, sources, tombstones
-from backstory.store.database import in_chunks
+from backstory.store.database import CHANGES, counter, in_chunks
 from backstory.store.project_names import lineage
 from backstory.store.projects import ensure_project
 
@@ -144,14 +144,17 @@ def _store(
 ) -> int:
     # Redacting and cutting are the slow parts, so they skip what is known and happen outside the lock.
     with context.store.read() as connection:
+        revision = counter(connection, CHANGES)
         arrivals, due = _admitted(connection, context, arrivals, project)
     arrivals = _redacted(arrivals)
     passages = {key: turn_passages(turn) for arrival in arrivals for key, turn in arrival.turns.items()}
     errors = {key: signatures(turn) for arrival in arrivals for key, turn in arrival.turns.items()}
     now = context.clock()
-    with context.store.write() as connection:
+    # A transcript's bookmark commits with its turns, so if they are lost it is read again.
+    with context.store.write(repeatable=progress is not None) as connection:
         tombstones.bury(connection, dict.fromkeys(due, now))
-        arrivals, _ = _admitted(connection, context, arrivals, project)
+        if counter(connection, CHANGES) != revision:
+            arrivals, _ = _admitted(connection, context, arrivals, project)
         project_id = ensure_project(connection, project).id if project and arrivals else None
         worktree = project.worktree if isinstance(project, Place) else None
         stored: dict[str, int] = {}

@@ -162,7 +162,8 @@ class Catalog:
 
     def projects(self, ids: Ids) -> Ids:
         notes, sessions = self.passages.note[ids], self.passages.session[ids]
-        return np.where(notes, self.notes.project[notes], self.sessions.project[sessions])
+        projects: Ids = np.where(notes, self.notes.project[notes], self.sessions.project[sessions])
+        return projects
 
     def around(self, items: Ids) -> Ids:
         """Return five rows: from the second turn before each item to the second after. 0 where none is."""

@@ -52,7 +52,7 @@ class FineMeaning:
             texts = {id: found.text for id, found in read_found(connection, ids).items()}
         if texts:
             vectors = dict(zip(texts, packed(self.of_texts(list(texts.values()))), strict=True))
-            with store.write() as connection:
+            with store.write(repeatable=True) as connection:
                 index.add_vectors(connection, self.name, vectors)
         return len(texts)
 
@@ -64,6 +64,6 @@ class FineMeaning:
             )
             vectors |= new
             # A search never waits for a writer. What is not saved now is made again.
-            with suppress(StoreError), store.write(wait=False) as writing:
+            with suppress(StoreError), store.write(wait=False, repeatable=True) as writing:
                 index.add_vectors(writing, self.name, new)
         return unpacked([vectors[id] for id in ids])

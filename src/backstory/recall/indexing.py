@@ -17,7 +17,7 @@ def embed_batch(store: Store) -> int:
     if not texts:
         return 0
     vectors = packed(word_vectors.embed(list(texts.values())))
-    with store.write() as connection:
+    with store.write(repeatable=True) as connection:
         index.add_vectors(connection, word_vectors.MODEL, dict(zip(texts, vectors, strict=True)))
         set_counter(connection, EMBEDDED, max(counter(connection, EMBEDDED), *texts))
         next_revision(connection)

@@ -73,10 +73,12 @@ class Store:
             yield connection
 
     @contextmanager
-    def write(self, *, wait: bool = True) -> Iterator[Connection]:
+    def write(self, *, wait: bool = True, repeatable: bool = False) -> Iterator[Connection]:
+        """What is `repeatable` is made again if a power cut loses it, so it does not wait for the disk."""
         if self.refusal:
             raise StoreError(self.refusal)
         with self.connect() as connection:
+            sqlite.await_disk(connection, not repeatable)
             sqlite.begin(connection, write=True, wait=wait)
             yield connection
             connection.commit()

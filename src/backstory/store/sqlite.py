@@ -54,6 +54,10 @@ def prepare(connection: Connection) -> None:
     connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
 
+def await_disk(connection: Connection, waits: bool) -> None:
+    connection.exec_driver_sql("PRAGMA synchronous=FULL" if waits else "PRAGMA synchronous=NORMAL")
+
+
 def begin(connection: Connection, *, write: bool, wait: bool = True) -> None:
     if wait:
         # A read that turns into a write fails at once, whatever the busy timeout.
