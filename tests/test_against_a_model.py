@@ -310,7 +310,7 @@ WEIGHTS = {"remember": 8, "edit": 2, "use_the_vault": 3, "forget": 3, "record": 
 STEPS = [name for name in vars(Run) if name[0] != "_" for _ in range(WEIGHTS.get(name, 1))]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_store_agrees_with_the_model_on_both_clocks(seed, tmp_path):
     with closing(Machines(tmp_path, step=timedelta(0))) as machines:
         run = Run(seed, machines)

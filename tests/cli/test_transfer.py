@@ -1,6 +1,10 @@
+from contextlib import closing
+
 import pytest
 
-from backstory.local.resident import stop_resident
+from backstory.local.resident import connect, stop_resident
+from backstory.model.results import Exported, Forgotten, Merged
+from backstory.model.scopes import Caller
 from tests.cli.programs import on_a_terminal
 from tests.residents import UNHURRIED, hook, payload
 from tests.turns import bytes_on_disk, turn
@@ -71,6 +75,16 @@ def test_forget_clears_every_vault_while_the_resident_has_the_store_open(run, me
     assert "all.jsonl" in erased.err
     assert b"uokka" not in bytes_on_disk()
     assert run("search", "quokka", "--json").json == []
+    assert stop_resident()
+
+
+def test_export_forget_and_import_work_through_the_resident(memory, tmp_path):
+    note, path = memory.remember("The quokka is secret"), str(tmp_path / "all.jsonl")
+    with closing(connect(Caller(), start=True, models="present")) as resident:
+        assert resident.call("export", Exported, path=path).notes == 1
+        assert resident.call("forget", Forgotten, id=note.id) == Forgotten(notes=1, exports=(path,))
+        assert resident.call("import_export", Merged, path=path) == Merged()
+    assert b"uokka" not in bytes_on_disk()
     assert stop_resident()
 
 

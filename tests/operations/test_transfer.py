@@ -195,6 +195,14 @@ def test_export_and_import_both_redact(full, laptop):
     assert SECRET.lower().encode() not in laptop.bytes()
 
 
+def test_odd_names_that_a_store_takes_can_be_imported(desk, laptop):
+    for ending in "ab":
+        desk.remember(text="𠀀" * 60 + ending, project=f"token {SECRET}")
+
+    assert laptop.takes(desk).notes == 2
+    assert SECRET.encode() not in Path(desk.exported()).read_bytes()
+
+
 def exchange(one, other):
     """Each takes what the other had before, as when two files cross in the post."""
     files = one.exported(), other.exported()

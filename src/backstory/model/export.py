@@ -136,7 +136,7 @@ TYPES: dict[str, type[Record]] = {
 }
 
 # Records are matched by these, on every machine, so they must stay as they are.
-_IDENTIFYING = {"id", "session", "source_id", "parent", "thread", "target", "subjects", "project", "owner"}
+_IDENTIFYING = {"id", "session", "source_id", "parent", "thread", "target", "subjects", "owner"}
 _SHORT = 200
 _redact_short = lru_cache(maxsize=4096)(redact)
 

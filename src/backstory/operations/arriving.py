@@ -62,12 +62,12 @@ def surveyed(records: Iterable[Record]) -> Survey:
         if isinstance(record, TombstoneRecord):
             survey.stones[record.id] = record.time
         elif isinstance(record, ProjectRecord):
-            survey.projects[record.name] = record
+            survey.projects[redacted(record.name)] = redacted(record)
         elif isinstance(record, TurnRecord):
             if record.session != session:
                 raise DamagedError(f"is damaged: the turn {record.id} does not follow its session")
         elif isinstance(record, SessionRecord | NoteRecord):
-            if record.project is not None and record.project not in survey.projects:
+            if record.project is not None and redacted(record.project) not in survey.projects:
                 raise DamagedError(f"is damaged: {record.id} is in a project that the file does not list")
             if isinstance(record, SessionRecord):
                 session = record.id
@@ -79,10 +79,12 @@ def surveyed(records: Iterable[Record]) -> Survey:
 def _checked(note: NoteRecord) -> NoteRecord:
     """A vault makes a file of each path."""
     try:
-        versions = tuple(replace(one, path=checked_path(one.path)) for one in note.versions)
+        for version in note.versions:
+            # The id that settles a clash may take a name past the limit.
+            checked_path(version.path.replace(f"-{note.id[2:]}", ""))
     except InputError:
         raise DamagedError(f"is damaged: the note {note.id} has a path that no note may have") from None
-    return replace(note, versions=versions)
+    return note
 
 
 class Arrival:
@@ -122,8 +124,9 @@ class Arrival:
                 self._erase(connection, doomed)
                 self._take_events(connection, events)
         finally:
-            erased = counted(self._store, self._gone)
-            erased = replace(erased, scrubbed=scrub_files(self._store)) if erased.items else Forgotten()
+            erased = Forgotten()
+            if self._gone != erasure.Doomed():
+                erased = replace(counted(self._store, self._gone), scrubbed=scrub_files(self._store))
         embed_all(self._store)
         return Merged(**self._added, erased=erased)
 
@@ -133,6 +136,7 @@ class Arrival:
         self._gone.sessions |= doomed.sessions
         self._gone.projects |= doomed.projects
         self._gone.derived |= doomed.derived
+        self._gone.untitled |= doomed.untitled
         erasure.erase(connection, doomed, self._context.clock())
 
     def _is_mine(self, record: SessionRecord | NoteRecord) -> bool:
@@ -150,7 +154,7 @@ class Arrival:
         if name is None:
             return None
         if name not in self._projects:
-            record = redacted(self._survey.projects[name])
+            record = self._survey.projects[name]
             self._added["projects"] += not is_known(connection, record)
             self._projects[name] = adopt(connection, record)
         return self._projects[name].id
