@@ -14,12 +14,13 @@ if TYPE_CHECKING:
         NotFoundError,
         StoreError,
     )
-    from backstory.model.notes import Note
+    from backstory.model.notes import Evidence, Note
     from backstory.model.results import Hit, Session
 
 __all__ = [
     "BackstoryError",
     "ConflictError",
+    "Evidence",
     "Hit",
     "InputError",
     "Memory",
