@@ -4,7 +4,7 @@ from typing import Any, Self, TypeVar, cast
 from backstory.model.scopes import Caller
 from backstory.operations import perform
 from backstory.operations.context import Context
-from backstory.recall.encoders import Models
+from backstory.recall.models import Models
 from backstory.recall.searcher import Searcher
 from backstory.settings import ModelUse, load_settings
 from backstory.store.database import Store
@@ -22,7 +22,7 @@ class InProcess:
     def open(cls, folder: Path, caller: Caller, *, models: ModelUse = "fetch", patience: float = 30) -> Self:
         settings = load_settings(folder)
         store = Store(folder, patience)
-        return cls(Context(store, Searcher(store, Models(settings.embedding, models)), settings, caller))
+        return cls(Context(store, Searcher(store, Models(settings, models)), settings, caller))
 
     def acting_for(self, caller: Caller) -> Self:
         return type(self)(self.context.acting_for(caller))
