@@ -76,3 +76,13 @@ def test_a_role_keeps_its_notes_to_itself(memory):
                 other.show(note.id)
             with pytest.raises(NotFoundError):
                 other.forget(note.id)
+
+
+def test_an_older_repeat_that_takes_over_a_subject_makes_no_cycle(memory):
+    oldest = memory.remember("Deploys go to Render", valid_from="2025-01-01")
+    memory.remember("Deploys go to Heroku", subject="host", valid_from="2025-02-01")
+    latest = memory.remember("Deploys go to Fly.io", subject="host", valid_from="2025-03-01")
+
+    memory.remember(oldest.text, supersedes=latest.id)
+
+    assert [note.id for note in memory.notes()] == [oldest.id]

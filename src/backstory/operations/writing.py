@@ -78,7 +78,8 @@ class Writing:
             else:
                 replaced[peer.id] = peer
                 later += [self.note(peer.superseded_by)] if peer.superseded_by else []
-        later = [one for one in later if one.id not in replaced and note.id not in self.chain_from(one)]
+        # One that leads back here, or to what this note replaces, would close a cycle.
+        later = [one for one in later if {note.id, *replaced}.isdisjoint(self.chain_from(one))]
         return [*replaced.values()], min(later, key=lambda one: one.valid_from, default=None)
 
     def proposed_for(self, note: Note) -> Note | None:
