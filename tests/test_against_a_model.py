@@ -7,8 +7,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from backstory import ConflictError, InputError, NotFoundError
-from backstory.local import vault
+from backstory import ConflictError, InputError, NotFoundError, vault
 from tests.machines import Machines
 
 HOUR = timedelta(hours=1)

@@ -1,7 +1,8 @@
 """The Python API: a line for each operation."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Self
@@ -33,8 +34,11 @@ class Memory:
     A `project` is a name, a remote such as `github.com/owner/repository`, or a session's folder.
     """
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(
+        self, transport: Transport, as_role: Callable[[str | None], Transport] | None = None
+    ) -> None:
         self._call, self._close = transport.call, transport.close
+        self._as_role = as_role or (lambda _: transport)
 
     @classmethod
     def open(cls, location: str | os.PathLike[str] | None = None, *, agent: str | None = None) -> Self:
@@ -43,7 +47,8 @@ class Memory:
 
         if isinstance(location, str) and "://" in location:
             raise InputError("This version keeps a store in a local folder only. Give a folder, not a URL.")
-        return cls(InProcess.open(Path(location or data_folder()).expanduser(), Caller(agent=agent)))
+        opened = InProcess.open(Path(location or data_folder()).expanduser(), Caller(agent=agent))
+        return cls(opened, lambda role: opened.acting_for(Caller(agent=role)))
 
     def record(self, turns: Iterable[Mapping[str, object]], *, project: str | None = None) -> Recorded:
         """Add mappings with `text`, and optionally `id`, `session`, `time` and `speaker`, to history."""
@@ -326,7 +331,15 @@ class Memory:
         dry_run: bool = False,
     ) -> Forgotten:
         """Erase a note, a turn, a session, a project or everything, for good. `dry_run` only counts."""
-        return self._call("forget", Forgotten, id=id, project=project, everything=everything, dry_run=dry_run)
+        erased = self._call(
+            "forget", Forgotten, id=id, project=project, everything=everything, dry_run=dry_run
+        )
+        return erased if dry_run else self._clear_copies(erased)
+
+    def _clear_copies(self, erased: Forgotten) -> Forgotten:
+        from backstory.vault.forgetting import clear_copies  # slow to import, and seldom needed
+
+        return clear_copies(erased, self._as_role)
 
     def export(self, path: str | os.PathLike[str]) -> Exported:
         """Write everything to one file. A name that ends in .gz packs it."""
@@ -334,9 +347,12 @@ class Memory:
 
     def import_export(self, path: str | os.PathLike[str], *, dry_run: bool = False) -> Merged:
         """Merge an export into this store. A damaged one imports nothing."""
-        return self._call(
+        merged = self._call(
             "import_export", Merged, path=str(Path(path).expanduser().absolute()), dry_run=dry_run
         )
+        if merged.erased.items and not dry_run:
+            return replace(merged, erased=self._clear_copies(merged.erased))
+        return merged
 
     def close(self) -> None:
         self._close()

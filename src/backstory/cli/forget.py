@@ -1,6 +1,6 @@
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,9 +13,6 @@ from backstory.model.projects import Place
 from backstory.model.results import Detail, Forgotten
 from backstory.model.scopes import Caller
 from backstory.transport import Transport
-
-if TYPE_CHECKING:
-    from backstory.local.forgetting import Cleared
 
 
 @click.command()
@@ -47,36 +44,36 @@ def forget(
         erased = Forgotten(scrubbed=transport.call("forget_remains", bool))
     else:
         erased = transport.call("forget", Forgotten, **(target if yes else _confirmed(transport, target)))
-    cleared = clear_copies(caller)
+    erased = clear_copies(erased, caller)
     if as_json:
-        print_json(asdict(erased) | asdict(cleared))
+        print_json(erased)
     elif not scrub:
-        say(("✓ ", "green"), f"Erased {listed(erased, cleared.vault_files)}.")
+        say(("✓ ", "green"), f"Erased {listed(erased)}.")
     elif erased.scrubbed:
         say(("✓ ", "green"), "The store's files are clear.")
     if everything:
         _name_other_stores()
-    report_remains(erased, cleared)
+    report_remains(erased)
 
 
-def clear_copies(caller: Caller) -> "Cleared":
-    from backstory.local import forgetting
+def clear_copies(erased: Forgotten, caller: Caller) -> Forgotten:
+    from backstory.vault import forgetting
 
-    return forgetting.clear_copies(lambda role: stores.open_here(replace(caller, agent=role)))
+    return forgetting.clear_copies(erased, lambda role: stores.open_here(replace(caller, agent=role)))
 
 
-def listed(erased: Forgotten, vault_files: int = 0) -> str:
+def listed(erased: Forgotten) -> str:
     counts = {"project": erased.projects, "session": erased.sessions, "turn": erased.turns}
     parts = [count(number, noun) for noun, number in counts.items() if number]
     if erased.notes:
         derived = f" ({erased.derived:,} with no other evidence)" * bool(erased.derived)
         parts.append(count(erased.notes, "note") + derived)
-    files = {"vault file": vault_files, "whole backup": erased.backups}
+    files = {"vault file": erased.vault_files, "whole backup": erased.backups}
     *first, last = parts + [count(number, noun) for noun, number in files.items() if number] or ["nothing"]
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def report_remains(erased: Forgotten, cleared: "Cleared") -> None:
+def report_remains(erased: Forgotten) -> None:
     notice(
         "Out of Backstory's reach, and may still hold it: the clients' own transcripts, git history, "
         "files that notes were imported from, other machines and your own backups."
@@ -85,7 +82,7 @@ def report_remains(erased: Forgotten, cleared: "Cleared") -> None:
         notice(
             f"So may the export {short_path(path)}{'' if Path(path).exists() else ', wherever it is now'}."
         )
-    for sentence in cleared.unreached:
+    for sentence in erased.unreached:
         warn(sentence)
     if not erased.scrubbed:
         warn(

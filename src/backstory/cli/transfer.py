@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -59,17 +60,19 @@ def import_(
         if doomed.items and not click.confirm(question, err=True):
             raise InputError("Nothing was imported.")
     merged = transport.call("import_export", Merged, path=str(path), dry_run=dry_run)
-    cleared = clear_copies(caller) if merged.erased.items and not dry_run else None
+    has_erased = merged.erased.items and not dry_run
+    if has_erased:
+        merged = replace(merged, erased=clear_copies(merged.erased, caller))
     if as_json:
         print_json(merged)
     elif dry_run:
         say(f"The export is whole, and holds {_totals(merged)}. It would erase {listed(merged.erased)} here.")
     else:
         say(_DONE, f"Added {_totals(merged)}, and updated {count(merged.updated, 'note')}.")
-        if cleared:
-            say(_DONE, f"Erased {listed(merged.erased, cleared.vault_files)}, as the other side had.")
-    if cleared:
-        report_remains(merged.erased, cleared)
+        if has_erased:
+            say(_DONE, f"Erased {listed(merged.erased)}, as the other side had.")
+    if has_erased:
+        report_remains(merged.erased)
 
 
 def _totals(counts: Exported | Merged) -> str:

@@ -22,7 +22,7 @@ def sync(folder: Path | None, caller: Caller, as_json: bool) -> None:
 
     FOLDER is remembered. At first it is `vault` in the data folder.
     """
-    from backstory.local import vault
+    from backstory import vault
 
     transport = stores.reach(caller)
     folder = folder or vault.usual_vault(transport)

@@ -156,6 +156,9 @@ class Forgotten:
     """Files that were exported or imported. They are out of reach, and may still hold it."""
     scrubbed: bool = True
     """False if a long read elsewhere, or a full disk, left the text in the store's files for now."""
+    vault_files: int = 0
+    unreached: tuple[str, ...] = ()
+    """A sentence for each vault, or file of one, that may still hold it."""
 
     @property
     def items(self) -> int:

@@ -11,10 +11,10 @@ from backstory.local.failures import log_error, log_failure
 from backstory.local.ingest import embed_waiting, take_in
 from backstory.local.intake import log_failures
 from backstory.local.transcripts import on_machine
-from backstory.local.vault import sync_known
 from backstory.model import redaction
 from backstory.model.scopes import Caller
 from backstory.server.open_store import OpenStore
+from backstory.vault import sync_known
 
 SWEEP_SECONDS = 60
 QUIET_SECONDS = 1

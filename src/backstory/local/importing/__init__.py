@@ -7,13 +7,13 @@ from pathlib import Path
 
 from backstory.local.importing.entries import pieces
 from backstory.local.importing.sources import READERS, Source, sources_at
-from backstory.local.markdown_files import problem, read_at_most
 from backstory.model.errors import BackstoryError, InputError, StoreError
 from backstory.model.markdown import decoded
 from backstory.model.note_files import Entry, Imported
 from backstory.model.projects import Place
 from backstory.model.redaction import redact
 from backstory.transport import Transport
+from backstory.vault.markdown_files import problem, read_at_most
 
 MAX_MARKDOWN = 5 * 10**6
 MAX_JSON = 50 * 10**6

@@ -9,11 +9,11 @@ from pathlib import Path
 from backstory.clients.lines import first_records
 from backstory.local.checkout import checkout_at
 from backstory.local.importing import formats
-from backstory.local.markdown_files import walk
 from backstory.local.repository import locate
 from backstory.model.errors import InputError
 from backstory.model.note_files import Entry
 from backstory.model.projects import Place
+from backstory.vault.markdown_files import walk
 
 Reader = Callable[[Path, str], Iterator[Entry]]
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from backstory.local.vault.pages import wiki_link
 from backstory.model.notes import Note
+from backstory.vault.pages import wiki_link
 
 INDEX = "index.md"
 LONGEST_LINE = 200

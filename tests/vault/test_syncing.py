@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from backstory.local.vault import known_vaults, purge, survey, sync
-from backstory.local.vault.folder import Folder, stamp
 from backstory.model.errors import InputError
 from backstory.model.notes import Task
 from backstory.model.scopes import Caller
 from backstory.transport.in_process import InProcess
+from backstory.vault import known_vaults, purge, survey, sync
+from backstory.vault.folder import Folder, stamp
 
 SECRET = "ghp_" + "Zx9Qw3Er7Ty1Ui5Op2As6Df0Gh4Jk8LmNb3V"
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links and modes")

@@ -14,12 +14,6 @@ from typing import Any, cast
 from filelock import FileLock, Timeout
 
 from backstory.home import data_folder
-from backstory.local.markdown_files import problem, read_at_most
-from backstory.local.vault import pages
-from backstory.local.vault.folder import OWN, Folder, Tracked, digest, load_manifest
-from backstory.local.vault.index import INDEX, TITLE, render_index
-from backstory.local.vault.known import add_vault, known_vaults
-from backstory.local.vault.survey import MAX_FILE, conflict_copy_of, match, survey
 from backstory.model import markdown
 from backstory.model.errors import BackstoryError, ConflictError, InputError, StoreError
 from backstory.model.ids import new_note_id
@@ -27,6 +21,12 @@ from backstory.model.note_files import Taken, VaultState, is_in_a_layer
 from backstory.model.notes import Author, Note
 from backstory.model.redaction import redact
 from backstory.transport import Transport
+from backstory.vault import pages
+from backstory.vault.folder import OWN, Folder, Tracked, digest, load_manifest
+from backstory.vault.index import INDEX, TITLE, render_index
+from backstory.vault.known import add_vault, known_vaults
+from backstory.vault.markdown_files import problem, read_at_most
+from backstory.vault.survey import MAX_FILE, conflict_copy_of, match, survey
 
 _PATIENCE = 60
 

@@ -1,7 +1,7 @@
 import pytest
 
-from backstory.local.vault import sync
 from backstory.model.notes import Note
+from backstory.vault import sync
 
 
 class Vault:

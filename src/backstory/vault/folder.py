@@ -9,8 +9,8 @@ from pathlib import Path, PureWindowsPath
 
 from pydantic import TypeAdapter, ValidationError
 
-from backstory.local.markdown_files import walk
 from backstory.model.errors import InputError
+from backstory.vault.markdown_files import walk
 
 OWN = ".backstory"
 

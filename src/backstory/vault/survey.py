@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from backstory.local.markdown_files import problem, read_at_most
-from backstory.local.vault.folder import Folder, Manifest, digest, settled_stamp, stamp
-from backstory.local.vault.index import INDEX
-from backstory.local.vault.pages import id_in
 from backstory.model.errors import InputError
 from backstory.model.validation import storable
+from backstory.vault.folder import Folder, Manifest, digest, settled_stamp, stamp
+from backstory.vault.index import INDEX
+from backstory.vault.markdown_files import problem, read_at_most
+from backstory.vault.pages import id_in
 
 MAX_FILE = 2 * 10**6
 
