@@ -10,6 +10,7 @@ from backstory.store.database import Store
 Operation = TypeVar("Operation", bound=Callable[..., Any])
 
 OPERATIONS: dict[str, Callable[..., Any]] = {}
+ON_THIS_MACHINE: set[str] = set()
 
 # A file in a repository can stop neither the user's history nor their right to erase it.
 _BEYOND_POLICY = (
@@ -22,7 +23,6 @@ _BEYOND_POLICY = (
     "pause",
     "forget",
     "export",
-    "scrub",
     "own_folder",
 )
 _READ_ONLY_PROJECT = (
@@ -35,6 +35,12 @@ def operation(function: Operation) -> Operation:
     """Offer a function to every transport, under its own name."""
     OPERATIONS[function.__name__] = function
     return function
+
+
+def machine_operation(function: Operation) -> Operation:
+    """An operation that opens a file which its caller names, so that no server may offer it to a network."""
+    ON_THIS_MACHINE.add(function.__name__)
+    return operation(function)
 
 
 def _now() -> datetime:

@@ -9,13 +9,13 @@ from backstory.model.export import redacted
 from backstory.model.results import Exported, Merged
 from backstory.model.validation import Name
 from backstory.operations.arriving import Arrival, surveyed
-from backstory.operations.context import Context, operation
+from backstory.operations.context import Context, machine_operation
 from backstory.operations.export_file import DamagedError, read_export, write_export
 from backstory.store import events
 from backstory.store.transfer import all_records
 
 
-@operation
+@machine_operation
 def export(context: Context, *, path: Name) -> Exported:
     """Write one snapshot of all that is within the caller's reach. A name that ends in .gz packs it."""
     file, store = Path(path).resolve(), context.store
@@ -31,7 +31,7 @@ def export(context: Context, *, path: Name) -> Exported:
     return Exported(str(file), file.stat().st_size, **{f"{name}s": count for name, count in counts.items()})
 
 
-@operation
+@machine_operation
 def import_export(context: Context, *, path: Name, dry_run: bool = False) -> Merged:
     """Check an export whole, and then merge it into the store. A dry run counts what it holds and erases."""
     if context.caller.agent:

@@ -22,8 +22,8 @@ from starlette.types import Receive, Scope, Send
 from backstory.clients.base import Machine
 from backstory.local.address import GONE
 from backstory.local.failures import log_error
-from backstory.local.hook_events import read_event
-from backstory.local.hooks import answer, capture_seconds, may_brief
+from backstory.local.hook_events import may_brief, read_event
+from backstory.local.hooks import answer, capture_seconds
 from backstory.local.intake import Intake
 from backstory.local.relay import PAYLOAD_BYTES, unpacked
 from backstory.local.router import Router
@@ -57,7 +57,7 @@ class Resident:
         self._intake = Intake(self._store.current, self._chores.wake)
         own = {"/hook": self._hook, "/info": self._info, "/stop": self._stop}
         routes = [Route(path, endpoint, methods=["POST"]) for path, endpoint in own.items()]
-        self._app = Starlette(routes=[*routes, *operation_routes(self._router_of)])
+        self._app = Starlette(routes=[*routes, *operation_routes(self._router_of, is_local=True)])
         config = uvicorn.Config(
             self._admit,
             interface="asgi3",
