@@ -27,7 +27,16 @@ from backstory.operations.core import QUOTABLE, said_by_person
 from backstory.operations.placing import Scope, chosen_scope, placed_at, require_free, scope_of
 from backstory.operations.versions import put_in_force
 from backstory.operations.writing import Writing, cleaned, ended_by, index_note, require_replaceable, writing
-from backstory.store.notes import add_evidence, add_note, free_path, list_notes, row_id, state_of, true_at
+from backstory.store.notes import (
+    add_evidence,
+    add_note,
+    free_path,
+    has_text,
+    list_notes,
+    row_id,
+    state_of,
+    true_at,
+)
 from backstory.store.schema import notes
 
 # A date that was written in another time zone may lie this far ahead.
@@ -167,7 +176,7 @@ def _add(write: Writing, note: Note, scope: Scope, old: Note | None) -> Note:
 def _twin(write: Writing, draft: Note, scope: Scope, path: str | None, old: Note | None) -> Note | None:
     """A retired note counts only for the time when it held, so that an old value can come back."""
     alive = notes.c.status.in_(["current", "pending"]) | true_at(draft.valid_from)
-    same = (notes.c.kind == draft.kind, notes.c.text == draft.text, alive, *scope.clauses)
+    same = (notes.c.kind == draft.kind, has_text(draft.text), alive, *scope.clauses)
     found = list_notes(write.connection, write.caller, *same)
     for twin in sorted(found, key=lambda one: one.status == "pending"):
         differs = (
@@ -209,7 +218,7 @@ def _merge(write: Writing, twin: Note, draft: Note, scope: Scope, old: Note | No
 
 
 def _propose(write: Writing, note: Note, scope: Scope, old: Note) -> Note:
-    same = (notes.c.status == "pending", notes.c.text == note.text, *scope.clauses)
+    same = (notes.c.status == "pending", has_text(note.text), *scope.clauses)
     for waiting in list_notes(write.connection, write.caller, *same):
         if (waiting.would_supersede, waiting.reasons, waiting.rejected) == (
             old.id,

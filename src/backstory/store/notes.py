@@ -1,6 +1,6 @@
 """Notes, with every version that they have had."""
 
-import re
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
@@ -57,8 +57,22 @@ def true_note_ids(
     return seen.join(note_versions).where(_latest_by(known_at), true_at(as_of or known_at, note_versions))
 
 
+def with_hashes(values: dict[str, Any]) -> dict[str, Any]:
+    """Every write of a note's path or text goes through this."""
+    path = {"path_hash": _hash(folded(values["path"]))} if "path" in values else {}
+    return values | path | ({"text_hash": _hash(values["text"])} if "text" in values else {})
+
+
+def _hash(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def has_text(text: str) -> ColumnElement[bool]:
+    return (notes.c.text_hash == _hash(text)) & (notes.c.text == text)
+
+
 def add_note(connection: Connection, values: dict[str, Any]) -> int:
-    first = {**values, "version": 1, "revision": next_revision(connection)}
+    first = {**with_hashes(values), "version": 1, "revision": next_revision(connection)}
     id: int = connection.execute(insert(notes).returning(notes.c.id), first).scalar_one()
     _keep_version(connection, id)
     return id
@@ -68,7 +82,7 @@ def revise_note(connection: Connection, key: str, now: datetime, **changes: Any)
     """Write a new version, and return the note's row id."""
     revised = update(notes).where(notes.c.key == key).returning(notes.c.id)
     step = {"version": notes.c.version + 1, "recorded": now, "revision": next_revision(connection)}
-    id: int = connection.execute(revised.values({**changes, **step})).scalar_one()
+    id: int = connection.execute(revised.values(with_hashes(changes) | step)).scalar_one()
     _keep_version(connection, id)
     return id
 
@@ -139,10 +153,8 @@ def add_evidence(connection: Connection, note_id: int, items: Iterable[Evidence]
 
 def keys_at(connection: Connection, path: str, *conditions: ColumnElement[bool]) -> list[str]:
     """The notes that a file system which ignores letter case would put in this file."""
-    # SQLite knows the case of ASCII letters only, so the others are compared here.
-    pattern = re.sub(r"[^a-zA-Z0-9/.-]", "_", path)
-    alike = select(notes.c.id).where(notes.c.path.ilike(pattern)).correlate(None)
-    rows = connection.execute(select(notes.c.key, notes.c.path).where(notes.c.id.in_(alike), *conditions))
+    alike = notes.c.path_hash == _hash(folded(path))
+    rows = connection.execute(select(notes.c.key, notes.c.path).where(alike, *conditions))
     return [key for key, its in rows if folded(its) == folded(path)]
 
 

@@ -163,8 +163,13 @@ notes = Table(
     Column("standing", Float, nullable=False, default=0.0),
     # Derived from `details`: what is searched after the text.
     Column("grounds", Text, nullable=False, default=""),
+    # Derived too, so that a taken path and a repeated text are found without reading every note.
+    Column("path_hash", BigInteger, nullable=False, index=True),
+    Column("text_hash", BigInteger, nullable=False),
     UniqueConstraint("path", "owner"),
-    Index("ix_notes_subject", "subject"),
+    # Without their later columns SQLite prefers the shelf's index, and reads a project's every note.
+    Index("ix_notes_text", "text_hash", "project_id", "kind"),
+    Index("ix_notes_subject", "subject", "project_id"),
     Index("ix_notes_shelf", "project_id", "kind", "status", "valid_from"),
     sqlite_autoincrement=True,
 )

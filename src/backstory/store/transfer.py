@@ -26,7 +26,7 @@ from backstory.model.notes import Evidence, Note
 from backstory.model.scopes import Caller
 from backstory.store import history, schema
 from backstory.store.database import each_in, next_revision
-from backstory.store.notes import add_evidence, note_of, state_of
+from backstory.store.notes import add_evidence, note_of, state_of, with_hashes
 from backstory.store.projects import stored_aliases
 from backstory.store.schema import event_subjects, events, links, note_versions, notes, projects, sessions
 from backstory.store.visibility import within_reach
@@ -136,7 +136,11 @@ def put_note(connection: Connection, record: NoteRecord, project_id: int | None)
         rows.append(state_of(note) | {"version": number, "recorded": note.time})
         if version.quotable:
             rows[-1]["details"][_QUOTABLE] = True
-    values = rows[-1] | {"owner": record.owner, "agent": record.agent, "audience": record.audience}
+    values = with_hashes(rows[-1]) | {
+        "owner": record.owner,
+        "agent": record.agent,
+        "audience": record.audience,
+    }
     values |= {"key": record.id, "project_id": project_id, "revision": next_revision(connection)}
     id = connection.scalar(update(notes).where(notes.c.key == record.id).values(values).returning(notes.c.id))
     if id is None:

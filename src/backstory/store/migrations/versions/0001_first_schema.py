@@ -107,6 +107,8 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("standing", sa.Float(), nullable=False),
         sa.Column("grounds", sa.Text(), nullable=False),
+        sa.Column("path_hash", sa.BigInteger(), nullable=False),
+        sa.Column("text_hash", sa.BigInteger(), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_id"],
             ["projects.id"],
@@ -116,9 +118,11 @@ def upgrade() -> None:
         sa.UniqueConstraint("path", "owner"),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_notes_path_hash", "notes", ["path_hash"])
     op.create_index("ix_notes_revision", "notes", ["revision"])
     op.create_index("ix_notes_shelf", "notes", ["project_id", "kind", "status", "valid_from"])
-    op.create_index("ix_notes_subject", "notes", ["subject"])
+    op.create_index("ix_notes_subject", "notes", ["subject", "project_id"])
+    op.create_index("ix_notes_text", "notes", ["text_hash", "project_id", "kind"])
     op.create_table(
         "sessions",
         sa.Column("id", ROW_ID, nullable=False),
