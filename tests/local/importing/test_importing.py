@@ -45,6 +45,28 @@ SAMPLES = {
         {("reference", "Shop › Build\n\n- Use pnpm\n- Never use npm\n\n```sh\n# all\npnpm build\n```", None)},
     ),
     "react.mdc": (MDC, {("reference", "Style: React (for *.tsx)\n\nPrefer function components.", None)}),
+    "api.mdc": (
+        '---\ndescription: "The \\"v2\\" API"\nglobs:\n  - "api/**"\n  - "*.proto"\n---\nValidate input.\n',
+        {("reference", 'The "v2" API (for api/**, *.proto)\n\nValidate input.', None)},
+    ),
+    ".claude/rules/db.md": (
+        '---\npaths: ["db/**"]\n---\nMigrations only add.\n',
+        {("reference", "(for db/**)\n\nMigrations only add.", None)},
+    ),
+    "projects/shop/memory/mocks.md": (
+        "---\nname: mocks\ndescription: >-\n  On tests: never\n  mock\nmetadata:\n  type: feedback\n"
+        "  modified: 2025-09-04T19:30:00.000Z\n---\nUse a real database.\n",
+        {("lesson", "On tests: never mock\n\nUse a real database.", "2025-09-04")},
+    ),
+    "task_log.md": (
+        "# Task log\n\n| Date | Task | Status |\n|---|---|---|\n| 2025-03-01 | Add the cart | ✅ Done |\n"
+        "| | Add tax | In progress |\n| | Add refunds | with legal |\n",
+        {
+            ("done", "2025-03-01 · Add the cart", "2025-03-01"),
+            ("doing", "Add tax", None),
+            ("open", "Add refunds · with legal", None),
+        },
+    ),
     ".cursorrules": ("Write tests first.\n", {("reference", "Write tests first.", None)}),
     "MEMORY.md": (
         "The server runs Debian\n§\nSee § 4 for\nthe ports\n",

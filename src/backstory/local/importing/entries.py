@@ -19,6 +19,8 @@ NOTE_SIZE = 4000
 _BLOCKS = MarkdownIt("commonmark").enable("table").disable(["inline", "text_join"])
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:\s+|$)")
 _CHECKBOX = re.compile(r"\[([ xX/~-]?)\]\s+")
+_TABLE_RULE = re.compile(r"[ :-]*\|[ |:-]*")
+_CELL_END = re.compile(r"(?<!\\)\|")
 _BOXES: dict[str, TaskState] = {"x": "done", "/": "doing", "~": "doing", "-": "cancelled"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DATE = re.compile(
@@ -156,10 +158,14 @@ def by_item(text: str, kind: NoteKind) -> Iterator[Entry]:
         labels = [label[0] for text in texts if (label := _FIELD.match(text))]
         is_record = len(texts) > 1 and len(set(labels)) == len(texts)
         is_prose = not any(block.is_item for block in section.blocks)
-        if entry.heading and (is_record or is_prose):
+        has_tasks = kind != "rule" and any(_task_rows(block, entry) for block in section.blocks)
+        if entry.heading and (is_record or is_prose) and not has_tasks:
             yield _story(section, entry, texts)
             continue
         for block in _with_their_code(section.blocks):
+            if kind != "rule" and (rows := _task_rows(block, entry)):
+                yield from rows
+                continue
             words = _unmarked(block)
             box = _CHECKBOX.match(words)
             words = words[box.end() :] if box else words
@@ -171,6 +177,29 @@ def by_item(text: str, kind: NoteKind) -> Iterator[Entry]:
                 task=task or None,
                 time=_leading_date(words, block.line) or time,
             )
+
+
+def _task_rows(block: Block, entry: Entry) -> list[Entry]:
+    """A table with a column of statuses is a list of tasks. A status that is none of ours stays as words."""
+    lines = block.text.split("\n")
+    if len(lines) < 3 or not _TABLE_RULE.fullmatch(lines[1]):
+        return []
+    names, _, *rows = ([cell.strip() for cell in _CELL_END.split(line.strip().strip("|"))] for line in lines)
+    column = next(
+        (n for n, name in enumerate(names) if name.strip("*_").lower() in ("status", "state")), None
+    )
+    if column is None:
+        return []
+    tasks, is_board = [], False
+    for line, cells in enumerate(rows, block.line + 2):
+        state = _state_named("".join(cells[column : column + 1]))
+        is_board |= bool(state)
+        said = [cell for n, cell in enumerate(cells) if cell and not (state and n == column)]
+        time = _stated(next(filter(None, map(_DATE.fullmatch, cells)), None), line) or entry.time
+        tasks.append(
+            replace(entry, text=" · ".join(said), kind="task", task=Task(state or "open"), time=time)
+        )
+    return tasks if is_board else []
 
 
 def _story(section: Section, entry: Entry, texts: list[str]) -> Entry:

@@ -23,7 +23,10 @@ _INCLUSION = re.compile(r"^@\S+[ \t]*$", re.MULTILINE)
 
 
 def _flat(text: str) -> tuple[dict[str, str], str]:
-    """Cursor and agents write front matter that is not YAML, such as `globs: *.ts`, so read it by lines."""
+    """Cursor and agents write front matter that is not YAML, such as `globs: *.ts`, so read it by lines.
+
+    That also finds nested keys. Where it is YAML, its lists, escapes and folded lines are read as such.
+    """
     head, body = markdown.split(text)
     pairs = re.findall(
         r"""^[ \t]*["']?([\w-]+)["']?[ \t]*:(.*(?:\n[ \t]*-.*|\n[ \t]+[^\s:][^:\n]*$)*)""", head, re.M
@@ -31,6 +34,9 @@ def _flat(text: str) -> tuple[dict[str, str], str]:
     values = {
         key.lower(): " ".join(value.split()).lstrip(">|- ").strip("\"'") for key, value in reversed(pairs)
     }
+    with suppress(InputError):
+        for key, found in markdown.parse(text).properties.items():
+            values[key] = " ".join(", ".join(found.values).split())
     return values, "\n" * text.count("\n", 0, len(text) - len(body)) + body
 
 
@@ -51,9 +57,9 @@ def own_instructions(path: Path, text: str) -> Iterator[Entry]:
         yield replace(entry, layer="user")
 
 
-def cursor_rule(path: Path, text: str) -> Iterator[Entry]:
+def scoped_rule(path: Path, text: str) -> Iterator[Entry]:
     keys, body = _flat(text)
-    globs = keys.get("globs", "").strip("[] ")
+    globs = (keys.get("globs") or keys.get("paths", "")).strip("[] ")
     about = " ".join(filter(None, [keys.get("description"), globs and f"(for {globs})"]))
     for entry in _page(path, body, "reference"):
         yield replace(entry, heading=" › ".join(filter(None, [about, entry.heading])))

@@ -21,7 +21,8 @@ READERS: dict[str, Reader] = {
     "Claude Code memory": formats.claude_memory,
     "instructions": formats.instructions,
     "own instructions": formats.own_instructions,
-    "Cursor rules": formats.cursor_rule,
+    "Claude Code rules": formats.scoped_rule,
+    "Cursor rules": formats.scoped_rule,
     "Hermes memory": formats.hermes,
     "log": formats.log,
     "markdown": formats.page,
@@ -95,6 +96,8 @@ def _format_of(path: Path) -> str | None:
         return "Cursor rules"
     if not name.endswith((*_MARKDOWN, ".txt")):
         return None
+    if "/.claude/rules/" in path.as_posix():
+        return "Claude Code rules"
     if _is_claude_memory(path.parent):
         return "Claude Code memory"
     if name in ("memory.md", "user.md") and (path.stem.isupper() or path.parent.name == "memories"):
