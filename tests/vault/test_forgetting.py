@@ -61,3 +61,14 @@ def test_a_vault_that_lost_its_manifest_is_cleared_by_its_own_store_alone(memory
 
     assert holders(vault.root, "zanzibar") == []
     assert holders(home / "work-vault", "salary") == []
+
+
+def test_the_copies_that_editors_leave_go_with_their_note(memory, vault):
+    note, other = vault.note("Zanzibar holds the ledger"), vault.note("Amounts are in cents")
+    for copy in (f"{note.path}~", f"{note.path}.bak", "shared/#old.md#", ".trash/old.md"):
+        vault.write(copy, vault.read(note))
+    vault.write(f"{other.path}~", vault.read(other))
+
+    assert memory.forget(note.id).vault_files == 5
+    assert holders(vault.root, "zanzibar") == []
+    assert vault.read(f"{other.path}~") == vault.read(other)
