@@ -13,6 +13,8 @@ MAX_TURN = 2_000_000
 MAX_NAME = 4096
 MAX_ITEMS = 100
 
+_NO_TIME = "Input should be a valid date or time, written like 2026-03-15 or 2026-03-15T09:30:00Z"
+
 
 def storable(text: T) -> T:
     """Replace what no database takes: NUL, and the halves of surrogate pairs that JSON can carry."""
@@ -37,5 +39,9 @@ Count = Annotated[int, Field(ge=0), AfterValidator(lambda count: min(count, 2**3
 
 def complaint(error: ValidationError) -> str:
     """Name the wrong fields without repeating their values, which may be secret."""
-    faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:3]]
+    faults = [
+        ".".join(map(str, fault["loc"]))
+        + f": {_NO_TIME if fault['type'].startswith('datetime') else fault['msg']}"
+        for fault in error.errors()[:3]
+    ]
     return "; ".join(fault.removeprefix(": Value error, ") for fault in faults)
