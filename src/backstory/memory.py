@@ -58,7 +58,7 @@ class Memory:
         self,
         text: str,
         *,
-        kind: NoteKind = "fact",
+        kind: NoteKind | None = None,
         project: str | None = None,
         layer: Layer | None = None,
         supersedes: str | None = None,
@@ -74,6 +74,7 @@ class Memory:
         """Save a note: the project's if one is named, else shared.
 
         It replaces what it `supersedes`, and the note of its scope with the same `subject`.
+        Without a `kind` it is a fact, or of the kind of what it `supersedes`.
         Give `author="agent"` for a language model's words, so that its rules wait for review.
         """
         return self._call(

@@ -86,3 +86,16 @@ def test_an_older_repeat_that_takes_over_a_subject_makes_no_cycle(memory):
     memory.remember(oldest.text, supersedes=latest.id)
 
     assert [note.id for note in memory.notes()] == [oldest.id]
+
+
+def test_a_successor_keeps_the_kind_unless_it_is_given_another(memory):
+    old = memory.remember("Deploys go to Heroku", kind="decision")
+    new = memory.remember("Deploys go to Fly.io", supersedes=old.id)
+
+    assert new.kind == "decision"
+    assert memory.remember("Deploys go to Render", kind="fact", supersedes=new.id).kind == "fact"
+
+
+def test_a_time_that_cannot_be_read_is_told_how_to_be_written(memory):
+    with pytest.raises(InputError, match=r"expires: .* written like 2026-03-15"):
+        memory.remember("The freeze is on", expires="next week")

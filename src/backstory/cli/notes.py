@@ -80,16 +80,11 @@ def remember(
     if project and layer not in (None, "project"):
         raise InputError(f"A note in the {layer} layer has no project. Drop --project or --layer.")
     transport = stores.reach(caller)
-    if supersedes and not kind:
-        from backstory.model.results import Detail
-
-        old = transport.call("show", Detail, id=supersedes, limit=0).note
-        kind = old.kind if old else None
     note = transport.call(
         "remember",
         Note,
         text=note_text(words),
-        kind=kind or "fact",
+        kind=kind,
         project=project or (options.here() if layer == "project" else options.repository_here()),
         layer=layer,
         supersedes=supersedes,

@@ -135,8 +135,6 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
     ) -> str:
         """Save one lasting thing that later sessions must know. Make it stand alone."""
         given = _filled(kind=kind, reasons=reasons, rejected=rejected, supersedes=supersedes, subject=subject)
-        if supersedes and not kind:
-            given["kind"] = call("history", list[Note], id=supersedes)[-1].kind
         given |= _filled(expires=_end_of(expires), layer=layer)
         return pages.saved(call("remember", Note, text=text, project=here(), author="agent", **given))
 

@@ -48,7 +48,7 @@ def remember(
     context: Context,
     *,
     text: NoteText,
-    kind: NoteKind = "fact",
+    kind: NoteKind | None = None,
     project: Name | Place | None = None,
     layer: Layer | None = None,
     supersedes: Name | None = None,
@@ -87,7 +87,7 @@ def save_note(
     write: Writing,
     *,
     text: str,
-    kind: NoteKind = "fact",
+    kind: NoteKind | None = None,
     project: str | Place | None = None,
     layer: Layer | None = None,
     supersedes: str | None = None,
@@ -103,11 +103,12 @@ def save_note(
 ) -> Note:
     """`remember`, as one step of a transaction. If it refuses, it has written no note."""
     connection, caller, now = write.connection, write.caller, write.now
+    old = write.note(supersedes) if supersedes else None
+    kind = kind or (old.kind if old else "fact")
     if task and kind != "task":
         raise InputError(f"A {kind} has no task state. Nothing was saved. Give it the kind task.")
     if valid_from and valid_from > now + _AHEAD:
         raise InputError("A note cannot hold from a day in the future. Nothing was saved. Save it then.")
-    old = write.note(supersedes) if supersedes else None
     draft = Note(
         *(id or new_note_id(), kind, text, "", "current", None, caller.agent, write.author, 1, now),
         valid_from=min(valid_from or now, now),
