@@ -42,6 +42,12 @@ def test_recording_twice_adds_nothing(memory):
     assert [session.turns for session in memory.sessions()] == [3]
 
 
+def test_the_same_words_twice_are_two_turns_even_without_ids(memory):
+    turns = [{"text": "yes"}, {"speaker": "assistant", "text": "Delete it too?"}, {"text": "yes"}]
+    assert memory.record(turns) == Recorded(added=3)
+    assert memory.record(turns) == Recorded(known=3)
+
+
 def test_two_projects_may_use_the_same_ids(memory):
     memory.record([turn("about the shop", id="1")], project="shop")
     memory.record([turn("about the blog", id="1")], project="blog")

@@ -48,6 +48,37 @@ def test_a_prompt_that_touches_nothing_gets_silence(history, prompt):
     assert history.suggest(prompt, project="shop") == ""
 
 
+@pytest.mark.parametrize(
+    "chore",
+    [
+        "fix the lint errors and make sure tests pass",
+        "can you resolve the merge conflicts?",
+        "tidy the sender",
+    ],
+)
+def test_a_chore_gets_silence_however_often_it_was_given(memory, chore):
+    memory.record([turn(chore), turn(f"I will {chore} now.", speaker="assistant")], project="shop")
+    assert memory.suggest(chore, project="shop") == ""
+
+
+@pytest.mark.parametrize(
+    ("prompt", "word"),
+    [
+        ("install lodash with npm", "pnpm"),
+        ("set up a Heroku deploy for the app", "Fly.io"),
+        ("draw a logo", ""),
+    ],
+)
+def test_a_decision_meets_the_prompt_that_goes_against_it(memory, prompt, word):
+    for text in ("Use pnpm, never npm", "Deploys go to Fly.io", "Money is stored as whole cents"):
+        memory.remember(text, kind="decision", project="shop")
+
+    text = memory.suggest(prompt, project="shop")
+
+    assert word in text
+    assert text.count(" note: ") == bool(word)
+
+
 def test_a_later_amendment_comes_first(history):
     later = "About the retry limit for failed webhook deliveries: the partner now allows 12 attempts."
     history.record([turn(later, session="second", time="2026-05-01")], project="shop")
@@ -68,7 +99,7 @@ def test_a_note_answers_a_short_question(memory):
 
 
 def test_another_project_needs_a_stronger_match_and_is_named(history):
-    loose = "Is there a cap on delivery attempts?"
+    loose = "How often is a webhook sent?"
     assert history.suggest(loose, project="shop")
     assert history.suggest(loose, project="blog") == ""
     assert "OTHER project shop" in history.suggest(PROMPT, project="blog")

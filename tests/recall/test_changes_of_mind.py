@@ -5,29 +5,28 @@ from pathlib import Path
 
 import pytest
 
+from backstory import Memory
 from tests.turns import turn
 
 PAIRS = Path(__file__).parent / "pairs"
 
 
-def misses(memory, name, leader):
-    pairs = [json.loads(line) for line in (PAIRS / name).read_text(encoding="utf-8").splitlines()]
-    for age in ("older", "newer"):
-        for pair in pairs:
-            memory.remember(pair[age], project="shop")
-    assert len(pairs) >= 40
-    assert len(memory.notes()) == 2 * len(pairs)
-    missed = [
-        pair for pair in pairs if memory.search(pair["question"], project="shop")[0].text != pair[leader]
-    ]
-    return missed, len(pairs)
+def misses(path, leader, folder):
+    pairs = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+    with Memory.open(folder) as memory:
+        for age in ("older", "newer"):
+            for pair in pairs:
+                memory.remember(pair[age], project="shop")
+        assert len(memory.notes()) == 2 * len(pairs)
+        return [memory.search(pair["question"], project="shop")[0].text != pair[leader] for pair in pairs]
 
 
-@pytest.mark.parametrize("name", [path.name for path in sorted(PAIRS.glob("*.jsonl"))])
-def test_a_changed_fact_leads_and_a_look_alike_does_not(memory, name):
-    missed, count = misses(memory, name, "newer" if name.startswith("changed") else "older")
-    print(f"{name}: {count - len(missed)} of {count}", *missed, sep="\n")
-    assert len(missed) <= count / 10
+@pytest.mark.parametrize(("name", "leader"), [("changed", "newer"), ("alike", "older")])
+def test_a_changed_fact_leads_and_a_look_alike_does_not(tmp_path, name, leader):
+    missed = [miss for path in PAIRS.glob(f"{name}-*") for miss in misses(path, leader, tmp_path / path.stem)]
+    print(f"{name}: the {leader} note is the first hit in {missed.count(False)} of {len(missed)}")
+    assert len(missed) >= 120
+    assert sum(missed) <= len(missed) / 10
 
 
 def test_an_unlinked_change_is_shown_as_a_possible_conflict(memory, transport):

@@ -13,7 +13,7 @@ FLOORS = {"recall@10": 0.95, "all@5": 0.95}
 # Low enough to allow one miss in a category, and no lower.
 CATEGORY_FLOOR = 0.75
 TOP_THREE_FLOOR = 0.85
-UNASKED_FLOORS = {"silent": 0.9, "speaks": 0.1}
+UNASKED_FLOORS = {"silent": 0.9, "speaks": 0.3}
 
 
 @pytest.fixture

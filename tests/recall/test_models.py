@@ -8,9 +8,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from backstory import Memory
+from backstory.model.scopes import Caller
 from backstory.recall import word_vectors
 from backstory.recall.model_files import fetch_model
 from backstory.settings import Embedding
+from backstory.transport.in_process import InProcess
 from tests.turns import apart
 
 SAID = ["The invoice job double-charges on retry", "Lunch is on the roof terrace"]
@@ -107,6 +109,18 @@ def test_an_endpoint_that_fails_costs_only_its_signal(home, endpoint, caplog):
     configure(home, f"[embedding]\nmodel = 'small'\nurl = '{endpoint[0]}/wrong'")
     assert search().text == SAID[0]
     assert "gave no embeddings (404)" in caplog.text
+
+
+def test_an_endpoint_that_failed_is_left_alone_for_a_while_and_named(home, endpoint):
+    url, requests = endpoint
+    configure(home, f"[embedding]\nmodel = 'small'\nurl = '{url}/wrong'")
+    with closing(InProcess.open(home / "backstory", Caller())) as transport:
+        transport.call("record", object, turns=apart(*SAID))
+        for _ in range(3):
+            assert transport.call("search", list, query="invoice")[0].text == SAID[0]
+
+        assert len(requests) == 1
+        assert "search goes by words" in transport.call("unreached", list)[0]
 
 
 def test_an_embedding_model_is_refused_as_a_reranker(home, model_folder, caplog):

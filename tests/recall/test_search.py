@@ -143,6 +143,19 @@ def test_copies_collapse_but_another_value_is_no_copy(memory):
     ]
 
 
+def test_a_reversed_decision_is_no_copy(memory):
+    said = "For the checkout service in production we have decided that the response cache in front of the "
+    said += "pricing API must be {}, so please keep the Helm values and the runbook in line with that"
+    memory.record(apart(said.format("enabled"), said.format("disabled")))
+    assert len(memory.search("checkout response cache")) == 2
+
+
+def test_a_successor_must_pass_the_filter_too(memory):
+    old = memory.remember("We cache in Memcached", kind="decision")
+    memory.remember("Nothing is cached", kind="fact", supersedes=old.id)
+    assert memory.search("memcached", kind="decision") == []
+
+
 @pytest.mark.parametrize(
     ("words", "day"),
     [("last Tuesday", "06-09"), ("in March", "03-12"), ("yesterday", "06-14"), ("on 2026-01-20", "01-20")],

@@ -38,7 +38,8 @@ def ingest(
     """Without a path, it reads every client's transcripts on this machine. A path is a transcript,
     a JSON Lines file of turns, a folder of them, or a repository, for its commit messages.
     What is already stored is never added twice.
-    If a file cannot be read, the others still are, and the exit status is 1.
+    A path that is missing or in no known format stops it before anything is read. If a
+    transcript then turns out damaged, the others are still read, and the exit status is 1.
     """
     if stores.seated(caller).store and not paths:
         raise click.UsageError(

@@ -54,7 +54,7 @@ def _read(path: Path, bookmark: Json) -> Iterator[Batch]:
             try:
                 session, turn = _session_and_turn(plain_fields(record), stem, previous)
             except InputError as error:
-                lines.skip(str(error))
+                lines.skip(str(error).partition(". ")[0].removesuffix("."))
                 continue
             previous = digest(turn.source_id)
             sessions.setdefault(session, []).extend([turn] if turn.text.strip() else [])

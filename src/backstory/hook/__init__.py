@@ -12,6 +12,8 @@ from backstory.local.address import Address
 from backstory.local.relay import PAYLOAD_BYTES, Relay, surroundings
 
 HOOK_SECONDS = 2.6
+# A session that misses its brief goes without one, so a start with no resident may take this much longer.
+COLD_START_SECONDS = 4
 USAGE = "Run it as `backstory hook CLIENT [--home DIR]`, with the client's JSON on stdin."
 
 
@@ -27,9 +29,11 @@ class Run:
 
     def _end_at_deadline(self) -> None:
         try:
-            time.sleep(max(self.deadline - time.time(), 0))
+            while (left := self.deadline - time.time()) > 0:
+                time.sleep(left)
             if self.waiting_for:
-                self.fail(f"The hook gave up after {HOOK_SECONDS} seconds, waiting for {self.waiting_for}.")
+                seconds = self.deadline - self.began
+                self.fail(f"The hook gave up after {seconds:.1f} seconds, waiting for {self.waiting_for}.")
         finally:
             os._exit(0)
 

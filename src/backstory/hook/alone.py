@@ -8,10 +8,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from backstory.home import data_folder
-from backstory.hook import Run
+from backstory.hook import COLD_START_SECONDS, Run
 from backstory.local.address import Address
 from backstory.local.failures import log_error
-from backstory.local.hook_events import Event, read_event
+from backstory.local.hook_events import Event, may_brief, read_event
 from backstory.local.relay import Relay
 from backstory.local.spawn import spawn_resident
 from backstory.model.scopes import Caller
@@ -22,6 +22,8 @@ PATIENCE = 0.2
 def answer_alone(run: Run, relay: Relay) -> None:
     if (event := read_event(relay)) is None:
         return None
+    if may_brief(event):
+        run.deadline = relay.deadline = run.deadline + COLD_START_SECONDS
     address = Address()
     with ExitStack() as held:
         try:

@@ -29,6 +29,12 @@ class Event:
     relay: Relay
 
 
+def may_brief(event: Event) -> bool:
+    return event.call.moment == "start" or (
+        event.call.moment == "prompt" and event.hooks.briefs_at_first_prompt
+    )
+
+
 def read_event(relay: Relay) -> Event | None:
     """Return None for an event that we have no use for."""
     client = CLIENTS.get(relay.client)

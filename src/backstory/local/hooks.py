@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from backstory.clients.base import Cause, Moment
 from backstory.local.failures import log_files
-from backstory.local.hook_events import Event, first_to_speak
+from backstory.local.hook_events import Event, first_to_speak, may_brief
 from backstory.local.ignoring import is_ignored
 from backstory.local.intake import Intake
 from backstory.local.repository import locate
@@ -82,12 +82,6 @@ def answer(event: Event, store: "Router", intake: Intake) -> bytes:
 def capture_seconds(event: Event) -> float:
     left = event.relay.deadline - time.time() - _ANSWER_SECONDS
     return max(0, min(CAPTURE_SECONDS[event.call.moment], left))
-
-
-def may_brief(event: Event) -> bool:
-    return event.call.moment == "start" or (
-        event.call.moment == "prompt" and event.hooks.briefs_at_first_prompt
-    )
 
 
 def _capture(event: Event, intake: Intake) -> None:

@@ -164,7 +164,7 @@ class Router:
         return cast(Detail, next(iter(found.values())))
 
     def _unreached(self, operation: str, arguments: Arguments) -> list[str]:
-        return attached.unreached(self.stores, self.name)
+        return [*self._in(self.name, operation, arguments), *attached.unreached(self.stores, self.name)]
 
 
 _ROUTES: dict[str, Callable[[Router, str, Arguments], Any]] = {

@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 import numpy as np
+from sqlalchemy import Connection
 
+from backstory.model.errors import ModelError
 from backstory.model.notes import CloseNote, Note
 from backstory.model.projects import Place
 from backstory.model.results import Conflict
@@ -47,7 +49,7 @@ def close_notes(context: Context, note: Note) -> tuple[CloseNote, ...]:
 @operation
 def conflicts(context: Context, *, project: Name | Place | None = None) -> list[Conflict]:
     """List pairs of current notes in one scope that may contradict each other, the newest first."""
-    table, fine = schema.notes, context.searcher.models.fine()
+    table = schema.notes
     with context.store.read() as connection:
         wanted = [holds(context.clock()), table.c.kind.not_in(["task", "theme", "reference"])]
         if project:
@@ -55,14 +57,21 @@ def conflicts(context: Context, *, project: Name | Place | None = None) -> list[
         notes = list_notes(connection, context.caller, *wanted, limit=MOST_COMPARED)
         if not notes:
             return []
-        if fine:
+        return list(_conflicting(notes, _nearness(context, connection, notes)))
+
+
+def _nearness(context: Context, connection: Connection, notes: list[Note]) -> Matrix:
+    models = context.searcher.models
+    try:
+        if fine := models.fine():
             first = first_passages(connection, [note.id for note in notes])
             vectors = fine.of_passages(context.store, connection, [first[note.id] for note in notes])
-            nearness = fine.scaled(vectors @ vectors.T)
-        else:
-            vectors = word_vectors.embed([note.text[:PASSAGE_LENGTH] for note in notes])
-            nearness = COARSE_TO_NEARNESS * (vectors @ vectors.T)
-    return list(_conflicting(notes, nearness))
+            return fine.scaled(vectors @ vectors.T)
+    except ModelError as error:
+        models.do_without(error)
+    vectors = word_vectors.embed([note.text[:PASSAGE_LENGTH] for note in notes])
+    coarse: Matrix = COARSE_TO_NEARNESS * (vectors @ vectors.T)
+    return coarse
 
 
 def _conflicting(notes: list[Note], nearness: Matrix) -> Iterator[Conflict]:

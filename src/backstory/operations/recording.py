@@ -1,6 +1,6 @@
 """Put turns into history: redacted, once each, and searchable when the call returns."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,7 +12,7 @@ from backstory.model import ids
 from backstory.model.errors import InputError
 from backstory.model.framing import without_injections
 from backstory.model.history import SessionSource, Turn
-from backstory.model.plain import plain_turn
+from backstory.model.plain import plain_fields, plain_name, plain_turn
 from backstory.model.progress import Progress
 from backstory.model.projects import Place
 from backstory.model.redaction import redact_all
@@ -46,7 +46,8 @@ class _Arrival:
 @operation
 def record(context: Context, *, turns: list[Any], project: Name | Place | None = None) -> Recorded:
     """Store mappings with id, session, time, speaker and text."""
-    read = [_checked_turn(number, fields) for number, fields in enumerate(turns, 1)]
+    repeats: Counter[tuple[str, str]] = Counter()
+    read = [_checked_turn(number, fields, repeats) for number, fields in enumerate(turns, 1)]
     # Programs number their sessions from 1 in every project, so the project is part of the identity.
     scope = (project.remote or project.folder) if isinstance(project, Place) else project
     added = 0
@@ -99,7 +100,7 @@ def progress(context: Context, *, key: Name | None = None) -> list[Progress]:
         return sources.list_progress(connection, key)
 
 
-def _checked_turn(number: int, fields: Any) -> tuple[str, Turn]:
+def _checked_turn(number: int, fields: Any, repeats: Counter[tuple[str, str]]) -> tuple[str, Turn]:
     try:
         session, turn = plain_turn(fields)
         if len(turn.text) > MAX_TURN:
@@ -108,7 +109,13 @@ def _checked_turn(number: int, fields: Any) -> tuple[str, Turn]:
             raise InputError(f"An id or a speaker is over the limit of {MAX_NAME:,} characters.")
     except InputError as error:
         raise InputError(f"Turn {number}: {error} Nothing was recorded.") from None
-    return session or UNNAMED_SESSION, replace(turn, text=without_injections(turn.text))
+    session, source_id = session or UNNAMED_SESSION, turn.source_id
+    if plain_name(plain_fields(fields), "id") is None:
+        # The id was made from the words, so only a count tells one "yes" from the next.
+        repeats[session, source_id] += 1
+        if (count := repeats[session, source_id]) > 1:
+            source_id += f"-{count}"
+    return session, replace(turn, source_id=source_id, text=without_injections(turn.text))
 
 
 def _arrival(context: Context, source: SessionSource, turns: Sequence[Turn], scope: str | None) -> _Arrival:

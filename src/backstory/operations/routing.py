@@ -32,5 +32,5 @@ def own_folder(context: Context) -> str | None:
 
 @operation
 def unreached(context: Context) -> list[str]:
-    """Say why attached stores gave no answer last time. One that is opened without a router has none."""
-    return []
+    """Say what the last search had to do without: a model here, and attached stores behind a router."""
+    return list(filter(None, [context.searcher.models.trouble]))

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from backstory.model.projects import Place
 from backstory.model.results import Brief
 from backstory.model.scopes import Caller
-from backstory.model.validation import Count, Name, Text, Time
+from backstory.model.validation import MAX_QUERY, Count, Name, Text, Time
 from backstory.operations.context import Context, operation
 from backstory.operations.searching import standpoint_in
 from backstory.recall import relevance
@@ -17,6 +17,7 @@ from backstory.recall.briefs.focus import Quote, deciding_turns, focus_brief
 from backstory.recall.filters import Filters
 from backstory.recall.hits import distinct, excerpt
 from backstory.recall.searcher import Request
+from backstory.recall.traits import CHANGE
 from backstory.store import history, schema
 from backstory.store.briefing import last_compacted, muted_ids, shown_ids
 from backstory.store.found import Found
@@ -25,7 +26,9 @@ from backstory.store.outcomes import failing_ids
 CONSIDERED = 12
 # Only a match this high in the ranking can make Backstory speak, and these are quoted before all else.
 LEADING = 5
-MOST_SESSIONS = 4
+MOST_SESSIONS = 3
+# Beside the strongest match, another session may be weaker by this much, and a turn of a chosen one by this.
+NEARLY_AS_STRONG, STILL_ON_THE_SUBJECT = 0.4, 0.9
 TURNS_BEFORE, TURNS_AFTER = 3, 8
 
 
@@ -34,6 +37,7 @@ class _Match:
     found: Found
     strength: float
     elsewhere: bool
+    may_amend: bool
 
     @property
     def source(self) -> str:
@@ -58,7 +62,8 @@ def suggest(
     now: Time | None = None,
 ) -> Brief:
     """Quote what was settled before about a prompt's subject, in at most `cap` bytes. Or say nothing."""
-    if not relevance.subject_terms(prompt):
+    read = relevance.Prompt.read(prompt[:MAX_QUERY])
+    if not read.subject:
         return Brief()
     caller, filters, mid_task = context.caller, Filters(), False
     shown: set[str] = set()
@@ -77,15 +82,21 @@ def suggest(
     strong = [
         match
         for match in matches[:LEADING]
-        if match.strength >= relevance.bar(prompt, mid_task=mid_task, is_note=match.found.kind != "turn")
+        if match.strength >= read.bar(mid_task=mid_task, is_note=match.found.kind != "turn")
     ]
     # With the best of a subject already shown, what is left of it is only noise.
     if 2 * sum(match.found.key not in shown for match in strong) <= len(strong):
         return Brief()
-    amendments = _amendments(context, request, strong[0])
+    matches = _with_company(strong, matches)
+    amendments = _amendments(context, request, matches[0])
     with context.store.read() as connection:
-        quotes = _quotes(connection, caller, _with_company(strong, matches), amendments)
-        return focus_brief((quote for quote in quotes if quote.id not in shown | barred), cap)
+        quotes = _quotes(connection, caller, matches, amendments)
+        order = [match.source for match in (*sorted(amendments, key=_age), *matches)]
+        return focus_brief((quote for quote in quotes if quote.id not in shown | barred), order, cap)
+
+
+def _age(match: _Match) -> float:
+    return -match.found.time.timestamp()
 
 
 def _matches(context: Context, request: Request, *, has_project: bool) -> list[_Match]:
@@ -97,8 +108,9 @@ def _matches(context: Context, request: Request, *, has_project: bool) -> list[_
     matches = []
     for place, found in best:
         elsewhere = has_project and found.project is not None and not signals["project"][place]
-        doubt = relevance.OTHER_PROJECT * elsewhere + relevance.COMPANY * signals["action"][place]
-        matches.append(_Match(found, float(strengths[place] - doubt), elsewhere))
+        doubt = relevance.OTHER_PROJECT * elsewhere + relevance.COMMAND * signals["action"][place]
+        may_amend = bool(ranked.candidates.is_statement[place] or CHANGE.search(found.text))
+        matches.append(_Match(found, float(strengths[place] - doubt), elsewhere, may_amend))
     # A superseded note leads to its successor, which the filters have not seen.
     return [match for match in matches if match.found.key not in request.filters.barred]
 
@@ -108,19 +120,24 @@ def _amendments(context: Context, request: Request, lead: _Match) -> list[_Match
     found, filters = lead.found, request.filters
     later = replace(filters, since=found.time, barred=filters.barred | {found.session_key or found.key})
     matches = _matches(context, replace(request, text=excerpt(found), filters=later), has_project=False)
-    near = [match for match in matches[:LEADING] if match.strength >= relevance.WORTH_SAYING]
+    near = [
+        match for match in matches[:LEADING] if match.may_amend and match.strength >= relevance.WORTH_SAYING
+    ]
     return [
         replace(match, elsewhere=lead.elsewhere) for match in near if match.found.project == found.project
     ][:2]
 
 
 def _with_company(strong: list[_Match], matches: list[_Match]) -> list[_Match]:
-    """Keep what is from a strong match's session, or nearly strong itself."""
-    sources = {match.source for match in strong}
-    for match in matches:
-        if match.strength >= relevance.WORTH_SAYING - relevance.COMPANY and len(sources) < MOST_SESSIONS:
-            sources.add(match.source)
-    return [match for match in matches if match.source in sources]
+    """Keep the strongest few sessions and notes, with those of their other matches that are not far off."""
+    strongest = max(match.strength for match in strong)
+    near = (match.source for match in strong if match.strength >= strongest - NEARLY_AS_STRONG)
+    notes = [match.source for match in strong if match.found.kind != "turn"]
+    sources = {*list(dict.fromkeys(near))[:MOST_SESSIONS], *notes}
+    least = strongest - STILL_ON_THE_SUBJECT
+    return [
+        match for match in matches if match.source in sources and (match in strong or match.strength >= least)
+    ]
 
 
 def _quotes(

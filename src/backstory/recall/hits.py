@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from backstory.model.notes import grounds
 from backstory.model.results import Hit
 from backstory.recall.searcher import Ranked, Request
-from backstory.recall.terms import folded, tokens
+from backstory.recall.terms import folded, token_terms, tokens
 from backstory.recall.updates import lifted
 from backstory.store.found import Found, first_passages, read_found
 from backstory.store.notes import find_note, list_notes
@@ -92,10 +92,15 @@ def _as_asked(connection: Connection, request: Request, found: Found) -> Found |
         return replace(found, before="", text=found.text if is_same else then.text, after="")
     if found.status != "superseded" or filters.looks_back:
         return found
-    note = find_note(connection, caller, found.key)
-    while note and note.superseded_by:
+    note, passed = find_note(connection, caller, found.key), set()
+    while note and note.superseded_by and note.id not in passed:
+        passed.add(note.id)
         note = find_note(connection, caller, note.superseded_by)
-    if note is None or note.seen_at(request.now).status != "current":
+    if (
+        note is None
+        or note.seen_at(request.now).status != "current"
+        or filters.kind not in (None, "note", note.kind)
+    ):
         return None
     [first] = first_passages(connection, [note.id]).values()
     return read_found(connection, [first])[first]
@@ -106,6 +111,9 @@ def _same(found: Found, words: frozenset[str], other: Found, its_words: frozense
         return False
     shared = len(words & its_words)
     if shared < SAME_WORDS * (len(words) + len(its_words) - shared):
+        return False
+    # "Enabled" for "disabled" is a change of mind, however long the rest.
+    if all(any(map(token_terms, own - rest)) for own, rest in ((words, its_words), (its_words, words))):
         return False
     return not any(_CHANGES_THE_SENSE.search(word) for word in words ^ its_words)
 

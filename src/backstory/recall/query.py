@@ -50,6 +50,8 @@ class Query:
     rarities: dict[str, float]
     """Of every term, those that the store lacks included."""
     lacking: set[str]
+    passages: int
+    """In the store."""
     meaning: Matrix | None
     phrases: list[str]
     only_phrases: bool
@@ -118,6 +120,7 @@ def read_query(
         now=now,
         weights=_affordable(weights, rarities, holders),
         rarities=rarities,
+        passages=catalog.count,
         lacking=weights.keys() - holders.keys(),
         meaning=None if words_only or not words else _meaning(words[:MOST_WORDS_MEANT], rarities),
         phrases=phrases,

@@ -1,56 +1,82 @@
 """Decide whether anything is worth saying unasked. Loosely related text leaves an agent worse off."""
 
 import re
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
 
 from backstory.recall.searcher import Ranked
-from backstory.recall.terms import terms_of
+from backstory.recall.terms import terms_of, token_terms, tokens
 from backstory.recall.updates import lifted
 from backstory.recall.vectors import Matrix
 
 # Strengths: about 1 is a text that answers, in other words. docs/suggest.md has how these were set.
 WORTH_SAYING = 1.1
-# Once something is worth saying, what goes with it may be weaker by this much.
-COMPANY = 0.25
+# A note was saved in order to be recalled, and costs one line.
+NOTE_WORTH_SAYING = 0.75
 OTHER_PROJECT = 0.25
+COMMAND = 0.25
 # In the middle of a task nearly every prompt resembles earlier work, and the agent has its own context.
 MID_TASK = 0.3
-TERSE = 0.3
+# An order needs this many words of its own subject. With fewer it is a chore, like a hundred before it.
+SUBJECT_OF_AN_ORDER = 3
+# In a store of fewer passages, most words are new without the subject being so.
+SEASONED = 1000
 
-# What people say to steer any task. It matches a hundred earlier prompts and settles nothing.
-_STEERING_WORDS = """
+# What people say in any project, to steer an agent or to give it a chore.
+_ROUTINE_WORDS = """
 yes yeah yep no nope ok okay sure fine good great nice perfect cool thanks thank please sorry hmm hi hello hey
 go ahead continue proceed carry keep going next stop wait undo revert retry try redo done finish right wrong
 looks sounds seems works working lgtm let lets make get take look see check show tell say mean think know want
 need like one two first second last thing things something everything anything else rest way still now well
-run rerun test tests lint build fix error errors fail failing failure issue issues problem commit push pull pr
-merge rebase branch main review change changes changed update add remove delete use file files code option
-plan
+give help explain describe summarize summary overview new current latest better clean cleanup simplify improve
+run rerun test tests unit pass lint linter format build fix error errors fail failing failure issue problem
+bug commit message push pull pr description merge conflict resolve rebase branch main review comment address
+feedback change update add remove delete create write implement refactor reduce duplication rename move use
+file code function repo repository project option plan readme docs documentation changelog version bump
+ready left remaining
 """
-_STEERING = frozenset(terms_of(_STEERING_WORDS))
+_ROUTINE = frozenset(terms_of(_ROUTINE_WORDS))
+_POLITE_ORDER = re.compile(r"^\W*(?:\w+\W+)?(?:can|could|would|will|did) you\b", re.IGNORECASE)
 _ASKS = re.compile(r"[?？]|^\W*(?:what|why|how|where|which|who|when)\b", re.IGNORECASE)
 _LOOKS_BACK = re.compile(
     r"\b(?:remind me|remember|last (?:time|week|month)|earlier|previously|yesterday|seen (?:this|that)"
     r"|(?:did|didn't|have|had) (?:we|i)|(?:why|how|where) (?:do|don't) we"
-    r"|(?:we|i) (?:decided|agreed|said|chose))\b",
+    r"|(?:we|i) (?:decided|agreed|said|chose|asked|wanted))\b",
     re.IGNORECASE,
 )
 
 
-def subject_terms(prompt: str) -> set[str]:
-    """The terms that say what a prompt is about. A slash command's name is not one."""
-    terms = set(terms_of(re.sub(r"^\s*/[\w:-]+(?=\s|$)", "", prompt))) - _STEERING
-    return {term for term in terms if not (term.isdigit() and len(term) < 3)}
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    subject: int
+    """How many words say what it is about. An identifier or a path is enough by itself."""
+    asks: bool
+    looks_back: bool
 
+    @classmethod
+    def read(cls, text: str) -> Self:
+        text = re.sub(r"^\s*/[\w:-]+(?=\s|$)", "", text)  # a slash command's name is no subject
+        words = {token_terms(word) for word in tokens(text) if not (word.isdigit() and len(word) < 3)}
+        subject = sum(min(len(terms), SUBJECT_OF_AN_ORDER) for terms in words if not _ROUTINE.issuperset(terms))
+        asks = bool(_ASKS.search(text)) and not _POLITE_ORDER.match(text)
+        return cls(subject, asks, bool(_LOOKS_BACK.search(text)))
 
-def bar(prompt: str, *, mid_task: bool, is_note: bool) -> float:
-    """Return the strength that a match must have. A note was saved in order to be recalled."""
-    if is_note or _LOOKS_BACK.search(prompt):
-        return WORTH_SAYING
-    terse = len(subject_terms(prompt)) < 3 and not _ASKS.search(prompt)
-    return WORTH_SAYING + MID_TASK * mid_task + TERSE * terse
+    def bar(self, *, mid_task: bool, is_note: bool) -> float:
+        """Return the strength that a match must have."""
+        if is_note:
+            return NOTE_WORTH_SAYING
+        if self.looks_back:
+            return WORTH_SAYING
+        if self.subject < SUBJECT_OF_AN_ORDER and not self.asks:
+            return float("inf")
+        return WORTH_SAYING + MID_TASK * mid_task
 
 
 def strengths(ranked: Ranked) -> Matrix:
     """How surely each candidate is about the query. A score only orders; this compares across queries."""
-    strength = ranked.nearness + 0.6 * ranked.candidates.held_nearby - 0.4 * ranked.query.unheard_of
-    return lifted(strength.astype("float32"), ranked.updates)
+    candidates, query = ranked.candidates, ranked.query
+    novelty = query.unheard_of * min(query.passages / SEASONED, 1) * (1 - candidates.signals["note"])
+    strength = ranked.nearness + 0.6 * candidates.held_nearby - 0.4 * novelty
+    return lifted(strength.astype(np.float32), ranked.updates)

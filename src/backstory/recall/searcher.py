@@ -77,7 +77,10 @@ class Searcher:
             self._catch_up(connection)
         if not self.models.words_only:
             word_vectors.embed([""])
-        self.models.fine()
+        try:
+            self.models.fine()
+        except ModelError as error:
+            self.models.do_without(error)
 
     def rank(self, connection: Connection, request: Request) -> Ranked | None:
         """None where nothing matches. The connection's snapshot must not have been read from yet."""

@@ -22,7 +22,7 @@ this week,this weekend,this month,this year,past week,past month,past year,few w
 _CHANGE_CUES = """
 now,no longer,no more,anymore,any more,these days,instead,rather than,is gone,took over,shut down,switched,
 migrated,replaced,changed,moved,upgraded,downgraded,updated,renamed,raised,lowered,increased,reduced,bumped,
-extended,ported,dropped,stopped,removed,retired,deprecated,reverted,swapped,rewrote,rewritten
+extended,ported,dropped,stopped,removed,retired,deprecated,reverted,swapped,cancelled,rewrote,rewritten
 """
 
 

@@ -13,7 +13,7 @@ from backstory.recall.vectors import Matrix, unit
 from backstory.settings import Embedding
 
 MAX_TOKENS = 256
-ENDPOINT_SECONDS = 10
+ENDPOINT_SECONDS = 8
 
 
 class Encoder(Protocol):

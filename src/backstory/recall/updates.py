@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from backstory.recall.catalog import Ids
-from backstory.recall.changes_of_mind import RELATED, Statement, answers_instead
+from backstory.recall.changes_of_mind import RELATED, Statement, odds_of_update
 from backstory.recall.fine_meaning import FineMeaning
 from backstory.recall.query import Query
 from backstory.recall.signals import Candidates
@@ -18,6 +18,7 @@ Update = tuple[int, int]
 
 DOUBTED = 3
 TURNS_HEARD = 20
+FAR_LESS_LIKELY = 4  # in log-odds, than the likeliest successor
 
 
 def find_updates(
@@ -50,19 +51,22 @@ def find_updates(
     places = np.union1d(newers[related[:, 0]], olders)
     found = read_found(connection, candidates.passages[places].tolist())
     said = {place: Statement.of(found[candidates.passages[place]].text) for place in places}
-    updates = [
-        (int(newers[new]), int(olders[old]))
-        for new, old in related
-        if answers_instead(
-            said[newers[new]], said[olders[old]], set(query.rarities), nearness[new, old], shares[new, old]
-        )
-    ]
+    terms, updates = set(query.rarities), []
+    for old in np.unique(related[:, 1]):
+        odds = {
+            int(newers[new]): odds_of_update(
+                said[newers[new]], said[olders[old]], terms, nearness[new, old], shares[new, old]
+            )
+            for new in related[related[:, 1] == old, 0]
+        }
+        least = max(0, max(odds.values()) - FAR_LESS_LIKELY)
+        updates += [(new, int(olders[old])) for new in odds if odds[new] > least]
     return sorted(updates, key=lambda update: candidates.times[update[0]])
 
 
 def lifted(values: Matrix, updates: list[Update], by: float = 0) -> Matrix:
-    """Give each newer statement at least the value of the one that it replaces, and `by` more."""
-    values = values.copy()
-    for new, old in updates:
-        values[new] = max(values[new], values[old] + by)
-    return values
+    """Give each newer statement at least the value of the one that it replaces. The newest gets most."""
+    raised = values.copy()
+    for step, (new, old) in enumerate(updates, 1):
+        raised[new] = max(raised[new], values[old] + by * step)
+    return raised

@@ -13,7 +13,7 @@ from backstory.recall.briefs.tokens import estimate_tokens
 MOST_CHARACTERS = 4000
 DECIDING_LENGTHS = range(25, 601)
 
-_HEADING = "## Earlier work on this, the latest first. Where they differ, the later one stands."
+_HEADING = "## Earlier work on this. Where two records differ on one point, the later one stands."
 _FOOTING = "Check that it still holds. To read more, `show` an id in Backstory."
 _SETTLES = re.compile(
     r"\b(?:must|never|always|only|instead|rather|don't|do not|keep|stay|stays|wins?|rule|decided?|decision"
@@ -55,23 +55,23 @@ def deciding_turns(around: Sequence[StoredTurn], matched: str) -> list[StoredTur
     return [around[number] for number in sorted(fitting, key=merit, reverse=True) if merit(number) >= 2]
 
 
-def focus_brief(quotes: Iterable[Quote], cap: int | None) -> Brief:
-    """Take each quote that still fits, the most wanted first."""
+def focus_brief(quotes: Iterable[Quote], sources: list[str], cap: int | None) -> Brief:
+    """Take each quote that still fits, the most wanted first, and set them out in the order of `sources`."""
     taken: dict[str, Quote] = {}
     text = ""
     for quote in quotes:
         if quote.id not in taken:
-            longer = _set_out([*taken.values(), quote])
+            longer = _set_out([*taken.values(), quote], sources)
             if len(longer) <= MOST_CHARACTERS and (cap is None or len(longer.encode()) <= cap):
                 taken[quote.id], text = quote, longer
     return Brief(text, {id: quote.reason for id, quote in taken.items()}, tokens=estimate_tokens(text))
 
 
-def _set_out(quotes: list[Quote]) -> str:
+def _set_out(quotes: list[Quote], sources: list[str]) -> str:
     by_source: dict[str, list[Quote]] = {}
     for quote in sorted(quotes, key=lambda quote: quote.time):
         by_source.setdefault(quote.source, []).append(quote)
     lines = [_HEADING]
-    for source, its in sorted(by_source.items(), key=lambda entry: entry[1][-1].time, reverse=True):
+    for source, its in sorted(by_source.items(), key=lambda entry: sources.index(entry[0])):
         lines += [f"- {its[-1].time:%Y-%m-%d}, {inline(source)}", *(quote.line for quote in its)]
     return framed("\n".join([*lines, _FOOTING]))
