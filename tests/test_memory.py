@@ -36,3 +36,16 @@ def test_projects_are_renamed_merged_carried_and_forgotten(memory, tmp_path):
         assert [project.name for project in other.projects()] == ["hats"]
         assert other.notes() == memory.notes()
         assert other.forget(project="hats").notes == 2
+
+
+def test_notes_are_imported_and_edited_as_files(memory, tmp_path):
+    (tmp_path / "learnings.md").write_text("- The cache must be cleared after a deploy\n", encoding="utf-8")
+    assert memory.import_notes(tmp_path / "learnings.md", project="shop").added == 1
+    [note] = memory.notes()
+
+    memory.sync_vault(tmp_path / "vault")
+    file = tmp_path / "vault" / note.path
+    file.write_text(file.read_text(encoding="utf-8").replace("a deploy", "a release"), encoding="utf-8")
+
+    assert memory.sync_vault().edited == [note.path]
+    assert memory.notes()[0].text == "The cache must be cleared after a release"

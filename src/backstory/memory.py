@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from backstory.home import data_folder
 from backstory.model.errors import InputError
@@ -27,6 +27,10 @@ from backstory.model.scopes import Caller
 from backstory.model.work import Standing, WrapUp
 from backstory.transport import Transport
 
+if TYPE_CHECKING:  # these are slow to import, and seldom needed
+    from backstory.importing import ImportReport
+    from backstory.vault import SyncReport
+
 
 class Memory:
     """One store, as one caller sees it. Get it from `Memory.open()`. Threads may share it.
@@ -37,7 +41,7 @@ class Memory:
     def __init__(
         self, transport: Transport, as_role: Callable[[str | None], Transport] | None = None
     ) -> None:
-        self._call, self._close = transport.call, transport.close
+        self._transport, self._call = transport, transport.call
         self._as_role = as_role or (lambda _: transport)
 
     @classmethod
@@ -338,7 +342,7 @@ class Memory:
         return erased if dry_run else self._clear_copies(erased)
 
     def _clear_copies(self, erased: Forgotten) -> Forgotten:
-        from backstory.vault.forgetting import clear_copies  # slow to import, and seldom needed
+        from backstory.vault.forgetting import clear_copies
 
         return clear_copies(erased, self._as_role)
 
@@ -355,8 +359,25 @@ class Memory:
             return replace(merged, erased=self._clear_copies(merged.erased))
         return merged
 
+    def import_notes(
+        self, path: str | os.PathLike[str], *, project: str | None = None, dry_run: bool = False
+    ) -> "ImportReport":
+        """Take in the notes that another tool keeps, or a folder of markdown. A repeat adds nothing."""
+        from backstory.importing import import_notes
+
+        return import_notes(self._transport, Path(path), project=project, dry_run=dry_run)
+
+    def sync_vault(
+        self, folder: str | os.PathLike[str] | None = None, *, author: Author = "person"
+    ) -> "SyncReport":
+        """Bring a folder of markdown files and the notes in step. The folder is remembered."""
+        from backstory import vault
+
+        place = Path(folder).expanduser() if folder else vault.usual_vault(self._transport)
+        return vault.sync(self._transport, place, author=author)
+
     def close(self) -> None:
-        self._close()
+        self._transport.close()
 
     def __enter__(self) -> Self:
         return self

@@ -10,11 +10,11 @@ from backstory.cli.group import backstory
 from backstory.clients.base import Machine
 from backstory.local import commits
 from backstory.local.ingest import ingest
-from backstory.local.repository import locate
 from backstory.local.tracing import trace
 from backstory.model.errors import InputError
 from backstory.model.history import SessionSource, Turn
 from backstory.model.results import Brief, Recorded, Status
+from backstory.repositories.places import locate
 from backstory.settings import Settings
 
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from backstory.clients.base import Machine
-from backstory.local.repository import locate
 from backstory.local.transcripts import on_machine
 from backstory.model.results import Brief, Recorded
+from backstory.repositories.places import locate
 
 
 def has_failed(turn):

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from backstory.model.framing import without_injections
 from backstory.model.history import SessionSource, Turn
 from backstory.model.results import Brief
+from backstory.recall import relevance
 from tests.turns import apart, turn
 
 PROMPT = "The webhook sender keeps retrying failed deliveries for ever. Fix its retry limit."
@@ -98,11 +100,14 @@ def test_a_note_answers_a_short_question(memory):
     assert "Heroku" not in text
 
 
-def test_another_project_needs_a_stronger_match_and_is_named(history):
-    loose = "How often is a webhook sent?"
-    assert history.suggest(loose, project="shop")
-    assert history.suggest(loose, project="blog") == ""
+def test_another_project_needs_a_stronger_match_and_is_named(history, transport, monkeypatch):
     assert "OTHER project shop" in history.suggest(PROMPT, project="blog")
+
+    strongest = max(map(float, re.findall(r"strength ([\d.]+)", str(suggest(transport).reasons))))
+    monkeypatch.setattr(relevance, "WORTH_SAYING", strongest - 0.1)
+
+    assert history.suggest(PROMPT, project="shop")
+    assert history.suggest(PROMPT, project="blog") == ""
 
 
 def test_a_session_is_not_told_twice_until_it_is_compacted(history, transport):

@@ -5,9 +5,9 @@ import pytest
 from sqlalchemy import insert, select
 
 from backstory import InputError
-from backstory.local.repository import locate
 from backstory.model.history import SessionSource, Turn
 from backstory.model.results import Recorded
+from backstory.repositories.places import locate
 from backstory.store.files import turns_touching
 from backstory.store.schema import evidence, notes
 

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 import click
 
 from backstory.cli.terminal import notice
-from backstory.local.repository import locate
 from backstory.model.errors import InputError
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
+from backstory.repositories.places import locate
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

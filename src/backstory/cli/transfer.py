@@ -83,7 +83,7 @@ def _totals(counts: Exported | Merged) -> str:
 def _import_notes(
     path: Path, project: str | Place | None, dry_run: bool, caller: Caller, as_json: bool
 ) -> None:
-    from backstory.local.importing import import_notes
+    from backstory.importing import import_notes
 
     report = import_notes(stores.open_here(caller), path, project=project, dry_run=dry_run)
     if as_json:

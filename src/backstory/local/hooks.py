@@ -14,12 +14,12 @@ from backstory.local.failures import log_files
 from backstory.local.hook_events import Event, first_to_speak, may_brief
 from backstory.local.ignoring import is_ignored
 from backstory.local.intake import Intake
-from backstory.local.repository import locate
 from backstory.local.transcripts import Transcript
 from backstory.model.errors import NotFoundError
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Detail, StoredTurn
 from backstory.model.validation import MAX_QUERY
+from backstory.repositories.places import locate
 
 if TYPE_CHECKING:
     from backstory.local.router import Router

@@ -8,7 +8,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from backstory.local.checkout import Checkout, checkout_around, real_path
 from backstory.model.errors import InputError
 from backstory.model.redaction import redact
 from backstory.model.spec import (
@@ -25,6 +24,7 @@ from backstory.model.spec import (
 from backstory.model.toml_faults import Keys
 from backstory.model.validation import storable
 from backstory.recall.briefs.tokens import estimate_tokens
+from backstory.repositories.checkout import Checkout, checkout_around, real_path
 
 _FILE_BYTES = 2**17
 _CUT = "\n(The rest is in the file.)"

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from backstory.home import data_folder
 from backstory.local import commits
-from backstory.local.checkout import checkout_around, real_path
-from backstory.local.repository import locate
 from backstory.model import paths
 from backstory.model.errors import InputError
 from backstory.model.origins import Why
 from backstory.model.projects import Place
 from backstory.model.validation import MAX_NAME
+from backstory.repositories.checkout import checkout_around, real_path
+from backstory.repositories.places import locate
 from backstory.settings import load_settings
 from backstory.transport import Transport
 

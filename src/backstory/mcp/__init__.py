@@ -5,10 +5,10 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from backstory.local.repository import locate
 from backstory.local.resident import connect
 from backstory.mcp.tools import build_server
 from backstory.model.scopes import Caller
+from backstory.repositories.places import locate
 
 T = TypeVar("T")
 

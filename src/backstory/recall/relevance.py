@@ -59,7 +59,9 @@ class Prompt:
     def read(cls, text: str) -> Self:
         text = re.sub(r"^\s*/[\w:-]+(?=\s|$)", "", text)  # a slash command's name is no subject
         words = {token_terms(word) for word in tokens(text) if not (word.isdigit() and len(word) < 3)}
-        subject = sum(min(len(terms), SUBJECT_OF_AN_ORDER) for terms in words if not _ROUTINE.issuperset(terms))
+        subject = sum(
+            min(len(terms), SUBJECT_OF_AN_ORDER) for terms in words if not _ROUTINE.issuperset(terms)
+        )
         asks = bool(_ASKS.search(text)) and not _POLITE_ORDER.match(text)
         return cls(subject, asks, bool(_LOOKS_BACK.search(text)))
 

@@ -64,8 +64,7 @@ def _timed_search(memory: Memory, question: Question, project: str | None) -> tu
 
 
 def _suggest(memory: Memory, question: Question, project: str | None) -> str:
-    said = memory.suggest(question.text, project=project, now=question.time)
-    return said
+    return memory.suggest(question.text, project=project, now=question.time)
 
 
 def _hit_scores(question: Question, hits: list[Hit]) -> Scores:

@@ -5,9 +5,9 @@ import re
 from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
-from backstory.local.checkout import Checkout, checkout_at, real_path
-from backstory.local.remotes import normal_remote
 from backstory.model.projects import Place
+from backstory.repositories.checkout import Checkout, checkout_at, real_path
+from backstory.repositories.remotes import normal_remote
 
 _LONGEST_PATH = 4096
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:(?:[\\/]|$)|\\\\")

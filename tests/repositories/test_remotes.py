@@ -1,6 +1,6 @@
 import pytest
 
-from backstory.local.remotes import normal_remote
+from backstory.repositories.remotes import normal_remote
 
 
 @pytest.mark.parametrize(

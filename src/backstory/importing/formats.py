@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, get_args
 
-from backstory.local.importing.entries import NOTE_SIZE, by_item, by_section, date_in, kind_named
+from backstory.importing.entries import NOTE_SIZE, by_item, by_section, date_in, kind_named
 from backstory.model import markdown
 from backstory.model.errors import InputError
 from backstory.model.markdown import LineError, moment_of

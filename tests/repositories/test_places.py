@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backstory.local.repository import locate
 from backstory.model.projects import Place
+from backstory.repositories.places import locate
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX paths")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from backstory.local.importing.entries import pieces
-from backstory.local.importing.sources import READERS, Source, sources_at
+from backstory.importing.entries import pieces
+from backstory.importing.sources import READERS, Source, sources_at
 from backstory.model.errors import BackstoryError, InputError, StoreError
 from backstory.model.markdown import decoded
 from backstory.model.note_files import Entry, Imported

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from backstory.local.importing import import_notes
+from backstory.importing import import_notes
 from backstory.model.errors import InputError
 from backstory.model.notes import Note
 

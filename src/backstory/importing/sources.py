@@ -7,12 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from backstory.clients.lines import first_records
-from backstory.local.checkout import checkout_at
-from backstory.local.importing import formats
-from backstory.local.repository import locate
+from backstory.importing import formats
 from backstory.model.errors import InputError
 from backstory.model.note_files import Entry
 from backstory.model.projects import Place
+from backstory.repositories.checkout import checkout_at
+from backstory.repositories.places import locate
 from backstory.vault.markdown_files import walk
 
 Reader = Callable[[Path, str], Iterator[Entry]]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from backstory.home import cache_folder
-from backstory.local.remotes import normal_remote
+from backstory.repositories.remotes import normal_remote
 
 GIT_TIMEOUT_SECONDS = 3
 RETRY_SECONDS = 60
