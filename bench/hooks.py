@@ -54,14 +54,22 @@ def measure(env: dict[str, str], rounds: int) -> None:
     baseline: list[Cost] = []
     starts: list[Cost] = []
     prompts: list[Cost] = []
+    first_prompts: list[Cost] = []
     for number in range(rounds):
         earlier = sessions[number * len(sessions) // rounds]
+        # The same prompt in another session first, so that the transformer has seen its passages.
+        other = {"session_id": f"other-{number}", "cwd": earlier.folder, "prompt": earlier.title}
+        first_prompts.append(hook(env, resident, hook_event_name="UserPromptSubmit", **other))
         new = {"session_id": f"new-{number}", "cwd": earlier.folder}
         baseline.append(run([sys.executable, "-c", "pass"], env))
         starts.append(hook(env, resident, hook_event_name="SessionStart", source="startup", **new))
         baseline.append(run([sys.executable, "-c", "pass"], env))
         prompts.append(hook(env, resident, hook_event_name="UserPromptSubmit", prompt=earlier.title, **new))
-    for name, costs, limit in (("start", starts, 5), ("prompt", prompts, 8)):
+    for name, costs, limit in (
+        ("start", starts, 5),
+        ("prompt", prompts, 8),
+        ("uncached prompt", first_prompts, 8),
+    ):
         spoke = sum(bool(cost.output) for cost in costs)
         compare(f"{name} hook ({spoke} of {rounds} injected) against python -c pass", costs, baseline, limit)
     size = resident.memory_info().rss / 1e6

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from backstory.clients.launcher import Launcher
-from backstory.local.resident import resident_info
+from backstory.local.resident import resident_info, stop_resident
 from backstory.local.store_check import network_disk
 from tests.cli.programs import in_a_pipe
 
@@ -22,6 +22,7 @@ def test_a_sound_setup_passes_in_every_client_and_the_probes_leave_no_trace(run,
     for folder in (".codex", ".gemini", ".cursor", ".config/opencode"):
         (home / folder).mkdir(parents=True)
     run("setup", "--yes")
+    assert stop_resident()
     before = [run(command, "--json").json for command in ("sessions", "notes", "last")]
     ran = run("doctor", "--json")
 

@@ -4,6 +4,7 @@ import hashlib
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
@@ -27,6 +28,7 @@ from backstory.transport import Transport
 
 READING, EMBEDDING = "reading", "embedding"
 _SURE_TO_NEED_SCANNER = 4 * 2**20
+_EMBEDDING_PAUSE = 0.5
 
 OnProgress = Callable[[str, int, int], None]
 
@@ -64,12 +66,32 @@ def ingest(
     `on_progress` gets a stage, how much is done and the total: bytes for reading, passages for embedding.
     """
     transcripts = at_paths(paths) if paths else on_machine(machine)
-    report = take_in(transport, settings, transcripts, project=project, on_progress=on_progress)
+    with nullcontext() if words_only else _embedding_meanwhile(transport):
+        report = take_in(transport, settings, transcripts, project=project, on_progress=on_progress)
     commits, unread = take_repositories(transport, settings, paths, project)
     report = replace(report, commits=commits, failures=report.failures | unread)
     if not words_only:
         embed_waiting(transport, on_progress)
     return report
+
+
+@contextmanager
+def _embedding_meanwhile(transport: Transport) -> Iterator[None]:
+    """Much of embedding and of storing runs outside Python, so the two can share two cores."""
+    done = threading.Event()
+
+    def embed() -> None:
+        with suppress(StoreError):  # the last pass meets it again, and reports it
+            while not done.wait(_EMBEDDING_PAUSE):
+                transport.call("embed", int)
+
+    thread = threading.Thread(target=embed)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def take_in(

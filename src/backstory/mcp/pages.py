@@ -27,6 +27,7 @@ def hit_list(hits: Sequence[Hit]) -> str:
             hit.client,
             hit.project,
             hit.store and f"store {hit.store}",
+            f"may conflict with {', '.join(hit.conflicts_with)}" if hit.conflicts_with else None,
         )
         + _quoted(" ".join(hit.text.split()))
         for hit in hits

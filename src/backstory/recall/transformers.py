@@ -30,6 +30,7 @@ class _Network:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        options.enable_cpu_mem_arena = False  # it would keep the memory of the longest text for ever
         try:
             self._session = onnxruntime.InferenceSession(files.network, options, ["CPUExecutionProvider"])
             tokenizer = Tokenizer.from_file(files.tokenizer)

@@ -1,5 +1,7 @@
 """What the resident does unasked: make good missed hooks, embed, and refine while nobody waits."""
 
+import ctypes
+import platform
 import threading
 import time
 from collections.abc import Callable
@@ -18,6 +20,12 @@ from backstory.vault import sync_known
 
 SWEEP_SECONDS = 60
 QUIET_SECONDS = 1
+
+
+def _return_free_memory() -> None:
+    """The GNU C library keeps what a large batch has freed: 70 MB after one ingest."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 class Chores:
@@ -67,6 +75,9 @@ class Chores:
             elif self._may_refine():
                 self._unrefined = False
                 self._attempt(self._refine)
+            elif self._quiet_for() > 2 * QUIET_SECONDS:
+                continue
+            _return_free_memory()
 
     def _may_refine(self) -> bool:
         return self._unrefined and self._quiet_for() >= QUIET_SECONDS

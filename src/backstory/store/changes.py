@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Connection, Row, func, select, type_coerce
 from backstory.store.schema import notes, passages, removed_passages, sessions, turns, vectors
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
-PIECE = 20_000
+PIECE = 5000
 
 
 def new_passages(connection: Connection, after: int) -> Iterator[Rows]:

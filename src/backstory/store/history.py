@@ -1,7 +1,6 @@
 """Append to history, and read it back."""
 
 from collections.abc import Collection
-from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
@@ -125,7 +124,10 @@ def _change_session(connection: Connection, id: int, values: dict[str, Any]) -> 
 
 
 def _turn_row(session_id: int, key: str, turn: Turn) -> dict[str, Any]:
-    details = {"files": turn.files, "todos": [asdict(todo) for todo in turn.todos]}
+    details = {
+        "files": turn.files,
+        "todos": [{"text": todo.text, "status": todo.status} for todo in turn.todos],
+    }
     return {
         "key": key,
         "session_id": session_id,

@@ -17,6 +17,7 @@ from backstory.store.database import in_chunks, next_revision
 from backstory.store.schema import tombstones
 
 MARK = "m-"
+_ANY = select(tombstones.c.key).limit(1)
 
 
 def bury(connection: Connection, stones: Mapping[str, datetime]) -> None:
@@ -28,6 +29,11 @@ def bury(connection: Connection, stones: Mapping[str, datetime]) -> None:
     if stones:
         connection.execute(later, [{"key": key, "time": time} for key, time in stones.items()])
         next_revision(connection)
+
+
+def _has_any(connection: Connection) -> bool:
+    """Most stores have none, and an ingest asks about every turn."""
+    return connection.scalar(_ANY) is not None
 
 
 def buried(connection: Connection, keys: Iterable[str]) -> dict[str, datetime]:
@@ -66,6 +72,8 @@ def marks_sought(owner: str, name: str, known: Aliases) -> list[str]:
 
 def horizon(connection: Connection, owner: str, wanted: str | Place | None) -> datetime | None:
     """Return the time before which nothing is captured for a project."""
+    if not _has_any(connection):
+        return None
     marks = [everything_mark(owner)]
     if found := projects.find_project(connection, wanted):
         marks += marks_sought(owner, found.name, projects.stored_aliases(connection, found.id))
@@ -93,7 +101,8 @@ def sift(
     """`arriving` gives the time of each turn, by its session's key and its own."""
     keys = [key for its in arriving.values() for key in its]
     stored = history.stored_turns(connection, keys)
-    gone = buried(connection, [*arriving, *map(title_mark, arriving), *keys]).keys()
+    sought = [*arriving, *map(title_mark, arriving), *keys] if _has_any(connection) else []
+    gone = buried(connection, sought).keys()
     sifted = Sifted(set(), set(), set())
     for session, its in arriving.items():
         refused = {
