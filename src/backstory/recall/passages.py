@@ -3,7 +3,6 @@
 import re
 
 from backstory.model.history import Turn
-from backstory.recall.command_lines import only_looks
 from backstory.recall.terms import terms_of
 from backstory.recall.traits import traits_of
 from backstory.store.index import Passage
@@ -22,8 +21,6 @@ def turn_passages(turn: Turn) -> list[Passage]:
 def searched_text(turn: Turn) -> str:
     """Return the start of `store.index.BODY` that is worth searching. Routine output makes recall worse."""
     if turn.form in ("read", "edit", "todo"):
-        return ""
-    if turn.form == "command" and not turn.exit_code and only_looks(turn.text):
         return ""
     return f"{turn.text}\n{turn.output}" if turn.exit_code and turn.output else turn.text
 

@@ -13,7 +13,7 @@ MAX_CATEGORIES = 30
 def check_plottable(path: Path) -> None:
     """Fail before a long run, not after it."""
     if importlib.util.find_spec("matplotlib") is None:
-        raise InputError("Plots need matplotlib. Install it with: pip install 'backstory[plot]'")
+        raise InputError("Plots need matplotlib. Install it with `pip install matplotlib`.")
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"A plot's name must end in one of {', '.join(FORMATS)}.")
     if not path.parent.is_dir():
