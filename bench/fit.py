@@ -10,8 +10,6 @@ import argparse
 import gzip
 import json
 import pickle
-import subprocess
-import sys
 import tarfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -25,12 +23,15 @@ import numpy as np
 from scipy.optimize import minimize
 
 from backstory import Memory
+from backstory.clients.base import Machine
+from backstory.local.ingest import ingest
 from backstory.model.scopes import Caller
 from backstory.operations.searching import standpoint_in
 from backstory.recall import ranking
 from backstory.recall.filters import Filters
 from backstory.recall.hits import excerpt
 from backstory.recall.searcher import Request
+from backstory.settings import Settings
 from backstory.store.found import read_found
 from backstory.transport.in_process import InProcess
 
@@ -73,8 +74,8 @@ def stores(data: Path, name: str) -> Iterator[tuple[Path, list[dict[str, Any]]]]
         if not store.exists():
             with tarfile.open(data / name / "home.tar.xz") as archive:
                 archive.extractall(home, filter="data")
-            env = {"HOME": str(home), "BACKSTORY_HOME": str(store), "HF_HUB_OFFLINE": "1"}
-            subprocess.run([sys.executable, "-m", "backstory", "ingest"], env=env, check=True)
+            with closing(InProcess.open(store, Caller())) as transport:
+                ingest(transport, Machine(home), Settings(commits=False))
         yield store, lines(data / name / "questions.jsonl")
         return
     questions, corpus = defaultdict(list), defaultdict(list)
