@@ -86,13 +86,6 @@ def postings(connection: Connection, term: str) -> NDArray[np.int64]:
     return _ids(connection.exec_driver_sql(sql, (term,)).scalar())
 
 
-def holding_all(connection: Connection, terms: Sequence[str], limit: int) -> NDArray[np.int64]:
-    """Return the newest passages that hold every one of the terms."""
-    match = " ".join('"{}"'.format(term.replace('"', '""')) for term in terms)
-    sql = "SELECT group_concat(id) FROM (SELECT rowid AS id FROM words(?) ORDER BY rowid DESC LIMIT ?)"
-    return _ids(connection.exec_driver_sql(sql, (match, limit)).scalar())
-
-
 def _ids(listed: str | None) -> NDArray[np.int64]:
     return np.fromstring(listed or "", dtype=np.int64, sep=",")
 
