@@ -45,14 +45,29 @@ class Memory:
         self._as_role = as_role or (lambda _: transport)
 
     @classmethod
-    def open(cls, location: str | os.PathLike[str] | None = None, *, agent: str | None = None) -> Self:
-        """Open the store in a folder, by default the coding clients' own. `agent` names a role."""
-        from backstory.transport.in_process import InProcess  # NumPy and SQLAlchemy take half a second
+    def open(
+        cls,
+        location: str | os.PathLike[str] | None = None,
+        *,
+        agent: str | None = None,
+        store: str | None = None,
+        at: str | os.PathLike[str] | None = None,
+    ) -> Self:
+        """Open the coding clients' own memory, or the one in another data folder. `agent` names a role.
+
+        `at` is the working folder, whose mapping chooses the store and whose `backstory.toml` applies.
+        Without a `location` it is the current one. `store` names a store in place of the mapping's.
+        """
+        from backstory.routing.router import Router  # NumPy and SQLAlchemy take half a second
 
         if isinstance(location, str) and "://" in location:
             raise InputError("This version keeps a store in a local folder only. Give a folder, not a URL.")
-        opened = InProcess.open(Path(location or data_folder()).expanduser(), Caller(agent=agent))
-        return cls(opened, lambda role: opened.acting_for(Caller(agent=role)))
+        at = at or (None if location else ".")
+        caller = Caller(
+            agent=agent, folder=str(Path(at).expanduser().absolute()) if at else None, store=store
+        )
+        opened = Router.open(Path(location or data_folder()).expanduser(), caller)
+        return cls(opened, lambda role: opened.acting_for(replace(caller, agent=role)))
 
     def record(self, turns: Iterable[Mapping[str, object]], *, project: str | None = None) -> Recorded:
         """Add mappings with `text`, and optionally `id`, `session`, `time` and `speaker`, to history."""

@@ -11,11 +11,11 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from backstory import Memory
-from backstory.local import attached
 from backstory.local.resident import start_resident, stop_resident
-from backstory.local.router import Router
 from backstory.model.results import Hit
 from backstory.model.scopes import Caller
+from backstory.routing import attached
+from backstory.routing.router import Router
 from tests import residents
 from tests.residents import PROGRAM, UNHURRIED, eventually, payload, write_session
 

@@ -9,14 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from backstory.local import failures, hooks
+from backstory import failures
+from backstory.local import hooks
 from backstory.local.hook_events import read_event
 from backstory.local.intake import Intake
 from backstory.local.relay import Relay, unpacked
-from backstory.local.router import Router
 from backstory.model.errors import StoreError
 from backstory.model.results import Injection
 from backstory.model.scopes import Caller
+from backstory.routing.router import Router
 from tests.clients.transcripts import claude, codex, codex_call, jsonl, result, use
 from tests.residents import injected, payload, write_session
 

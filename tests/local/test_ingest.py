@@ -12,10 +12,10 @@ import pytest
 from backstory import InputError
 from backstory.clients.base import Machine
 from backstory.local import transcripts
-from backstory.local.ignoring import is_ignored
 from backstory.local.ingest import IngestReport, ingest
 from backstory.local.transcripts import Transcript
 from backstory.model.results import Status
+from backstory.routing.ignoring import is_ignored
 from backstory.settings import Settings
 from tests.clients.transcripts import claude, jsonl
 from tests.residents import write_session

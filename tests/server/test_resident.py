@@ -18,10 +18,10 @@ from backstory.local.address import Address
 from backstory.local.hooks import recent_failures
 from backstory.local.ingest import ingest
 from backstory.local.resident import connect, resident_info, start_resident, stop_resident
-from backstory.local.router import Router
 from backstory.model.projects import Place
 from backstory.model.results import Status
 from backstory.model.scopes import Caller
+from backstory.routing.router import Router
 from backstory.settings import Settings
 from backstory.transport.over_socket import BODY_BYTES
 from tests.residents import (

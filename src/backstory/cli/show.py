@@ -15,7 +15,7 @@ from backstory.cli.terminal import (
     styled,
 )
 from backstory.cli.wording import count, moment, one_line
-from backstory.model.notes import Note
+from backstory.model.notes import AUTHORS, Note
 from backstory.model.results import Detail, Digest, Session, StoredTurn
 from backstory.model.scopes import Caller
 
@@ -62,7 +62,7 @@ def show(id: str, offset: int, limit: int | None, caller: Caller, as_json: bool)
 
 
 def draw_note(note: Note) -> None:
-    author, task = "you" if note.author == "person" else "an agent", note.task
+    author, task = AUTHORS[note.author], note.task
     say((note.id, ID), "  ", dotted((note.kind, "bold magenta"), (audience(note), PROJECT)))
     say()
     say(note.text, indent=2)

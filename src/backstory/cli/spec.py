@@ -13,7 +13,7 @@ def init(check: bool, as_json: bool) -> None:
     """It declares roles, their context files, budgets, what is worth remembering and a write policy.
     A file that is there is checked and never overwritten. The exit status is 1 if it has a fault.
     """
-    from backstory.local.spec import spec_at, write_template
+    from backstory.routing.spec import spec_at, write_template
 
     folder = options.current_folder()
     written = bool(folder and not check and write_template(folder))

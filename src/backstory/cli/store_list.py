@@ -14,7 +14,7 @@ def stores(as_json: bool) -> None:
     """A store is a hard boundary: what is said in one's folders reaches no other. They are named in
     settings.toml, and `--store NAME` points a command at one.
     """
-    from backstory.local.mapping import mapped_store
+    from backstory.routing.mapping import mapped_store
     from backstory.settings import FILE_NAME, PRIVATE, load_settings
 
     data = Path(data_folder())

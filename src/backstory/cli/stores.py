@@ -33,7 +33,7 @@ def open_here(caller: Caller | None = None, *, at_hand: bool = True) -> Transpor
 
     Without `at_hand`, the current folder has no say in which store that is.
     """
-    from backstory.local.router import Router
+    from backstory.routing.router import Router
 
     opened = Router.open(
         Path(data_folder()), seated(caller) if at_hand else caller or Caller(), models="present"

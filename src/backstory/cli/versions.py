@@ -9,7 +9,7 @@ from backstory.cli.terminal import ID, QUIET, can_ask, dotted, notice, print_jso
 from backstory.cli.times import Time
 from backstory.cli.wording import moment, one_line
 from backstory.model.errors import BackstoryError, InputError
-from backstory.model.notes import Note
+from backstory.model.notes import AUTHORS, Note
 from backstory.model.scopes import Caller
 
 _NUMBER = click.IntRange(min=1)
@@ -78,7 +78,7 @@ def history(id: str, caller: Caller, as_json: bool) -> None:
         return
     for note in versions:
         status = f"superseded by {note.superseded_by}" if note.superseded_by else note.status
-        author = "your words" if note.author == "person" else "an agent's words"
+        author = "your words" if note.author == "person" else f"{AUTHORS[note.author]}'s words"
         say(
             dotted((f"version {note.version}", "bold"), (moment(note.time), QUIET), status, author, note.path)
         )

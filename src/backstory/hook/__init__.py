@@ -38,7 +38,7 @@ class Run:
             os._exit(0)
 
     def fail(self, why: str) -> None:
-        from backstory.local.failures import log_failure
+        from backstory.failures import log_failure
 
         log_failure(self.client, why)
 
@@ -61,7 +61,7 @@ def run_hook(arguments: list[str]) -> None:
         _occupy_closed_streams()
         _answer(run, arguments)
     except BaseException as error:
-        from backstory.local.failures import log_error
+        from backstory.failures import log_error
 
         run.waiting_for = f"the log of a {type(error).__name__}"
         log_error(run.client, error)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from backstory.failures import log_error
 from backstory.home import data_folder
 from backstory.hook import COLD_START_SECONDS, Run
 from backstory.local.address import Address
-from backstory.local.failures import log_error
 from backstory.local.hook_events import Event, may_brief, read_event
 from backstory.local.relay import Relay
 from backstory.local.spawn import spawn_resident
@@ -54,7 +54,7 @@ def _answer(run: Run, event: Event) -> None:
     # These take half a second, which the resident spends on its own start meanwhile.
     from backstory.local.hooks import answer
     from backstory.local.intake import Intake
-    from backstory.local.router import Router
+    from backstory.routing.router import Router
 
     store = Router.open(Path(data_folder()), Caller(), models="none", patience=PATIENCE)
     intake = Intake(lambda: store)

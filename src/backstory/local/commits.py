@@ -10,8 +10,6 @@ from itertools import groupby
 from pathlib import Path
 
 from backstory.local.git_log import Commit, log
-from backstory.local.ignoring import is_ignored
-from backstory.local.mapping import is_read_only
 from backstory.model.errors import InputError
 from backstory.model.history import GIT, SessionSource, Turn
 from backstory.model.progress import Progress
@@ -19,6 +17,8 @@ from backstory.model.projects import Place
 from backstory.model.results import Recorded
 from backstory.repositories.checkout import Checkout, checkout_around, checkout_at, real_path
 from backstory.repositories.places import locate
+from backstory.routing.ignoring import is_ignored
+from backstory.routing.mapping import is_read_only
 from backstory.settings import Settings
 from backstory.transport import Transport
 

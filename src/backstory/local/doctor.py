@@ -11,13 +11,12 @@ from pathlib import Path
 from backstory.clients.base import Machine
 from backstory.clients.launcher import Launcher
 from backstory.clients.wiring import Client
+from backstory.failures import log_files
 from backstory.home import data_folder
 from backstory.local import wiring_check
-from backstory.local.failures import log_files
 from backstory.local.hooks import recent_failures
 from backstory.local.probes import Wired, probe, read_wiring
 from backstory.local.resident import connect, resident_info, start_resident, stop_resident
-from backstory.local.router import Router
 from backstory.local.scope_check import check_other_stores, check_spec
 from backstory.local.setup import installed_clients
 from backstory.local.store_check import (
@@ -34,6 +33,7 @@ from backstory.model.errors import BackstoryError, InputError, StoreError
 from backstory.model.progress import Progress
 from backstory.model.results import Session
 from backstory.model.scopes import Caller
+from backstory.routing.router import Router
 from backstory.settings import FILE_NAME, load_settings
 from backstory.transport import Transport
 

@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backstory.clients.base import Cause, Moment
-from backstory.local.failures import log_files
+from backstory.failures import log_files
 from backstory.local.hook_events import Event, first_to_speak, may_brief
-from backstory.local.ignoring import is_ignored
 from backstory.local.intake import Intake
 from backstory.local.transcripts import Transcript
 from backstory.model.errors import NotFoundError
@@ -20,9 +19,10 @@ from backstory.model.projects import Place
 from backstory.model.results import Brief, Detail, StoredTurn
 from backstory.model.validation import MAX_QUERY
 from backstory.repositories.places import locate
+from backstory.routing.ignoring import is_ignored
 
 if TYPE_CHECKING:
-    from backstory.local.router import Router
+    from backstory.routing.router import Router
 
 # How long each moment waits for capture, which goes on after that.
 CAPTURE_SECONDS: dict[Moment, float] = {

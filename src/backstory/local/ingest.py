@@ -11,10 +11,8 @@ from functools import cache
 from pathlib import Path
 
 from backstory.clients.base import Batch, Machine
+from backstory.failures import unexpected
 from backstory.local.commits import take_repositories
-from backstory.local.failures import unexpected
-from backstory.local.ignoring import is_ignored
-from backstory.local.mapping import is_read_only
 from backstory.local.transcripts import PLAIN, Transcript, at_paths, on_machine
 from backstory.model.errors import BackstoryError, StoreError
 from backstory.model.history import SessionSource
@@ -23,6 +21,8 @@ from backstory.model.projects import Place
 from backstory.model.redaction import warm_up
 from backstory.model.results import Recorded, Status
 from backstory.repositories.places import locate
+from backstory.routing.ignoring import is_ignored
+from backstory.routing.mapping import is_read_only
 from backstory.settings import Settings
 from backstory.transport import Transport
 

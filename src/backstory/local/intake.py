@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING
 
-from backstory.local.failures import log_error, log_failure
+from backstory.failures import log_error, log_failure
 from backstory.local.ingest import IngestReport, take_in
 from backstory.local.transcripts import Transcript
 from backstory.model.redaction import redact
@@ -13,7 +13,7 @@ from backstory.model.results import Brief
 from backstory.model.scopes import Caller
 
 if TYPE_CHECKING:
-    from backstory.local.router import Router
+    from backstory.routing.router import Router
 
 FOLLOWED = 32
 

@@ -102,7 +102,7 @@ def _is_gone(address: Address, seconds: float) -> bool:
 
 
 def _in_process(caller: Caller, models: "ModelUse") -> Transport:
-    from backstory.local.router import Router  # NumPy and SQLAlchemy take half a second
+    from backstory.routing.router import Router  # NumPy and SQLAlchemy take half a second
 
     return Router.open(Path(Address().data), caller, models=models)
 

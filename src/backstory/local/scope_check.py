@@ -5,12 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from backstory.local.spec import spec_at
 from backstory.local.store_check import check_store, own_check
-from backstory.local.stores import Stores
 from backstory.model.checks import Check
 from backstory.model.errors import StoreError
 from backstory.model.scopes import Caller
+from backstory.routing.spec import spec_at
+from backstory.routing.stores import Stores
 from backstory.settings import PRIVATE
 
 

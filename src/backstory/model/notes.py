@@ -12,9 +12,10 @@ NoteKind = Literal["decision", "fact", "lesson", "task", "rule", "profile", "ref
 NoteStatus = Literal["current", "superseded", "pending", "archived", "expired"]
 TaskState = Literal["open", "doing", "blocked", "done", "cancelled"]
 Layer = Literal["user", "shared", "agent", "project"]
-Author = Literal["person", "agent"]
+Author = Literal["person", "agent", "dream"]
 
 AUDIENCES: dict[Layer, Audience] = {"user": "owner", "shared": "store", "agent": "agent", "project": "store"}
+AUTHORS: dict[Author, str] = {"person": "you", "agent": "an agent", "dream": "a dream"}
 CORE_KINDS: tuple[NoteKind, ...] = ("rule", "profile")
 CLOSED_STATES: tuple[TaskState, ...] = ("done", "cancelled")
 

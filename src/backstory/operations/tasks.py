@@ -95,7 +95,7 @@ def update_task(
     with writing(context, author) as write:
         note, task = _task(write, id)
         holder = (holder or "").strip()
-        if task.holder and task.holder != holder and (holder or author == "agent"):
+        if task.holder and task.holder != holder and (holder or author != "person"):
             raise _held(note, task)
         if state == "doing" and holder:
             task = replace(task, holder=holder)

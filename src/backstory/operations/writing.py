@@ -41,7 +41,7 @@ class Writing:
 
     def needs_approval(self, *touched: Note) -> bool:
         guarded = self.caller.policy == "review" or any(note.kind in CORE_KINDS for note in touched)
-        return self.author == "agent" and guarded
+        return self.author != "person" and guarded
 
     def require_authority(self, *touched: Note) -> None:
         if self.needs_approval(*touched):

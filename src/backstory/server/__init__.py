@@ -2,8 +2,8 @@
 
 import os
 
+from backstory.failures import log_error
 from backstory.local.address import Address
-from backstory.local.failures import log_error
 from backstory.server.listener import listen
 
 

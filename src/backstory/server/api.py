@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from backstory.local.failures import log_error, unexpected
+from backstory.failures import log_error, unexpected
 from backstory.model.errors import BackstoryError, InputError
 from backstory.operations.context import ON_THIS_MACHINE
 from backstory.transport import Transport

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from backstory.clients.base import Machine
+from backstory.failures import log_error, log_failure
 from backstory.local.commits import take_repositories
-from backstory.local.failures import log_error, log_failure
 from backstory.local.ingest import embed_waiting, take_in
 from backstory.local.intake import log_failures
 from backstory.local.transcripts import on_machine

@@ -3,10 +3,10 @@
 import threading
 from pathlib import Path
 
-from backstory.local.router import Router
-from backstory.local.stores import Stores
 from backstory.model.errors import StoreError
 from backstory.model.scopes import Caller
+from backstory.routing.router import Router
+from backstory.routing.stores import Stores
 from backstory.settings import FILE_NAME
 
 

@@ -20,15 +20,15 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from backstory.clients.base import Machine
+from backstory.failures import log_error
 from backstory.local.address import GONE
-from backstory.local.failures import log_error
 from backstory.local.hook_events import may_brief, read_event
 from backstory.local.hooks import answer, capture_seconds
 from backstory.local.intake import Intake
 from backstory.local.relay import PAYLOAD_BYTES, unpacked
-from backstory.local.router import Router
 from backstory.model.errors import BackstoryError, InputError
 from backstory.model.scopes import Caller
+from backstory.routing.router import Router
 from backstory.server.api import error_response, limited_body, operation_routes
 from backstory.server.chores import Chores
 from backstory.server.listener import Listener

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from backstory.model.notes import Note, Task
+from backstory.model.notes import AUTHORS, Note, Task
 from backstory.model.projects import Place
 from backstory.model.results import Digest, Session
 from backstory.recall.briefs.activity import listed
@@ -83,7 +83,10 @@ def note_section(shelf: Shelf, notes: Sequence[Note], more: int, loaded: Loaded,
 
 
 def _label(note: Note) -> str:
-    parts = [f"{note.valid_from:%Y-%m-%d} {note.id}", *["by an agent"] * (note.author == "agent")]
+    parts = [
+        f"{note.valid_from:%Y-%m-%d} {note.id}",
+        *[f"by {AUTHORS[note.author]}"] * (note.author != "person"),
+    ]
     if task := note.task:
         parts += [task.state] * (task.state != "open")
         parts += [f"held by {clipped(task.holder, 60)} as of {note.time:%Y-%m-%d}"] if task.holder else []

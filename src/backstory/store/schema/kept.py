@@ -1,6 +1,5 @@
-"""The tables. A change here needs a migration; a test holds the two together."""
+"""History, notes, events and tombstones: what cannot be made again."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from sqlalchemy import (
@@ -8,50 +7,16 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
-    Dialect,
     Float,
     ForeignKey,
     Index,
     Integer,
-    LargeBinary,
-    MetaData,
     Table,
     Text,
-    TypeDecorator,
     UniqueConstraint,
 )
 
-REVISION = "0001"
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-
-
-class Instant(TypeDecorator[datetime]):
-    """Microseconds since 1970, which every database orders and keeps alike."""
-
-    impl = BigInteger
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> int | None:
-        return None if value is None else (value - _EPOCH) // _MICROSECOND
-
-    def process_result_value(self, value: int | None, dialect: Dialect) -> datetime | None:
-        return None if value is None else _EPOCH + value * _MICROSECOND
-
-
-# SQLite numbers rows by itself only in a column of exactly this type.
-RowId = BigInteger().with_variant(Integer, "sqlite")
-
-metadata = MetaData()
-
-
-def _id() -> Column[int]:
-    return Column("id", RowId, primary_key=True)
-
-
-def _part_of(name: str, table: str, **options: Any) -> Column[int]:
-    return Column(name, RowId, ForeignKey(f"{table}.id", ondelete="CASCADE"), **options)
+from backstory.store.schema.base import Instant, RowId, metadata, part_of, row_number
 
 
 def _scope() -> list[Column[Any]]:
@@ -88,20 +53,20 @@ counters = Table(
     Column("value", BigInteger, nullable=False),
 )
 
-projects = Table("projects", metadata, _id(), Column("name", Text, nullable=False, unique=True))
+projects = Table("projects", metadata, row_number(), Column("name", Text, nullable=False, unique=True))
 
 aliases = Table(
     "aliases",
     metadata,
     Column("kind", Text, primary_key=True),
     Column("value", Text, primary_key=True),
-    _part_of("project_id", "projects", nullable=False, index=True),
+    part_of("project_id", "projects", nullable=False, index=True),
 )
 
 sessions = Table(
     "sessions",
     metadata,
-    _id(),
+    row_number(),
     Column("key", Text, nullable=False, unique=True),
     Column("client", Text, nullable=False),
     Column("source_id", Text, nullable=False, index=True),
@@ -124,9 +89,9 @@ sessions = Table(
 turns = Table(
     "turns",
     metadata,
-    _id(),
+    row_number(),
     Column("key", Text, nullable=False, unique=True),
-    _part_of("session_id", "sessions", nullable=False),
+    part_of("session_id", "sessions", nullable=False),
     Column("source_id", Text, nullable=False),
     Column("thread", Text),
     Column("form", Text, nullable=False),
@@ -146,7 +111,7 @@ turns = Table(
 turn_files = Table(
     "turn_files",
     metadata,
-    _part_of("turn_id", "turns", primary_key=True),
+    part_of("turn_id", "turns", primary_key=True),
     Column("path", Text, primary_key=True),
     # Clients and machines spell one file's folder in many ways, so files are looked up by their last part.
     Column("name", Text, nullable=False, index=True),
@@ -155,7 +120,7 @@ turn_files = Table(
 notes = Table(
     "notes",
     metadata,
-    _id(),
+    row_number(),
     Column("key", Text, nullable=False, unique=True),
     *_scope(),
     *_note_state(),
@@ -177,7 +142,7 @@ notes = Table(
 note_versions = Table(
     "note_versions",
     metadata,
-    _part_of("note_id", "notes", primary_key=True),
+    part_of("note_id", "notes", primary_key=True),
     Column("version", Integer, primary_key=True),
     *_note_state(),
 )
@@ -185,8 +150,8 @@ note_versions = Table(
 links = Table(
     "links",
     metadata,
-    _id(),
-    _part_of("note_id", "notes", nullable=False, index=True),
+    row_number(),
+    part_of("note_id", "notes", nullable=False, index=True),
     Column("relation", Text, nullable=False),
     Column("target", Text, nullable=False, index=True),
     Column("recorded", Instant, nullable=False),
@@ -196,7 +161,7 @@ links = Table(
 evidence = Table(
     "evidence",
     metadata,
-    _part_of("note_id", "notes", primary_key=True),
+    part_of("note_id", "notes", primary_key=True),
     Column("kind", Text, primary_key=True),
     Column("reference", Text, primary_key=True, index=True),
     Column("hash", Text),
@@ -205,7 +170,7 @@ evidence = Table(
 events = Table(
     "events",
     metadata,
-    _id(),
+    row_number(),
     Column("time", Instant, nullable=False),
     Column("kind", Text, nullable=False, index=True),
     Column("owner", Text, nullable=False),
@@ -218,7 +183,7 @@ events = Table(
 event_subjects = Table(
     "event_subjects",
     metadata,
-    _part_of("event_id", "events", primary_key=True),
+    part_of("event_id", "events", primary_key=True),
     Column("key", Text, primary_key=True, index=True),
 )
 
@@ -238,50 +203,4 @@ sources = Table(
     Column("bookmark", JSON, nullable=False),
     Column("skipped", JSON, nullable=False),
     Column("time", Instant, nullable=False),
-)
-
-# The tables below are derived from turns and notes, and can be made again.
-
-passages = Table(
-    "passages",
-    metadata,
-    _id(),
-    _part_of("turn_id", "turns", index=True),
-    _part_of("note_id", "notes", index=True),
-    Column("start", Integer, nullable=False),
-    Column("stop", Integer, nullable=False),
-    Column("length", Integer, nullable=False),
-    Column("traits", Integer, nullable=False),
-    Column("terms", Text, nullable=False),
-    sqlite_autoincrement=True,
-)
-
-failures = Table(
-    "failures",
-    metadata,
-    Column("signature", BigInteger, primary_key=True),
-    _part_of("turn_id", "turns", primary_key=True, index=True),
-)
-
-removed_passages = Table(
-    "removed_passages",
-    metadata,
-    Column("passage_id", RowId, primary_key=True),
-    Column("revision", BigInteger, nullable=False, index=True),
-)
-
-terms = Table(
-    "terms",
-    metadata,
-    Column("term", Text, primary_key=True),
-    Column("passages", BigInteger, nullable=False),
-    sqlite_with_rowid=False,
-)
-
-vectors = Table(
-    "vectors",
-    metadata,
-    _part_of("passage_id", "passages", primary_key=True),
-    Column("model", Text, primary_key=True),
-    Column("data", LargeBinary, nullable=False),
 )

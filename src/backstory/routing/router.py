@@ -8,16 +8,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
-from backstory.local import attached
-from backstory.local.mapping import mapped_store
-from backstory.local.spec import ProjectSpec, spec_at
-from backstory.local.stores import Stores
 from backstory.model.errors import BackstoryError, StoreError
 from backstory.model.progress import Progress
 from backstory.model.results import Brief, Detail
 from backstory.model.scopes import Caller
 from backstory.model.spec import strictest
 from backstory.operations import perform
+from backstory.routing import attached
+from backstory.routing.mapping import mapped_store
+from backstory.routing.spec import ProjectSpec, spec_at
+from backstory.routing.stores import Stores
 from backstory.settings import PRIVATE, ModelUse
 
 T = TypeVar("T")

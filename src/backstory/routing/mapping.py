@@ -1,9 +1,9 @@
 """Which store the user's settings give a folder to."""
 
-from backstory.local.ignoring import depth_covered
 from backstory.model import paths
 from backstory.model.projects import Place
 from backstory.repositories.places import locate
+from backstory.routing.ignoring import depth_covered
 from backstory.settings import PRIVATE, Settings
 
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any
 
-from backstory.local.failures import unexpected
-from backstory.local.stores import Stores
+from backstory.failures import unexpected
 from backstory.model.errors import BackstoryError, NotFoundError
 from backstory.model.results import Hit
+from backstory.routing.stores import Stores
 
 DEADLINE_SECONDS = 3.0
 

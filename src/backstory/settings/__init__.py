@@ -5,20 +5,20 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from backstory.model.errors import InputError
 from backstory.model.validation import complaint
+from backstory.settings.dreaming import Dreaming
+from backstory.settings.language_model import LanguageModel
+from backstory.settings.section import Section
+from backstory.settings.serving import Serving
 
 FILE_NAME = "settings.toml"
 PRIVATE = "private"
 
 # A command may fetch a model, the resident uses what is on disk, and a hook on its own loads none.
 ModelUse = Literal["fetch", "present", "none"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class OnnxModel(Section):
@@ -57,7 +57,12 @@ class Settings(Section):
     idle_seconds: Annotated[float, Field(gt=0)] = 1800
     embedding: Embedding = Embedding()
     reranker: OnnxModel | None = None
-    stores: dict[Annotated[str, Field(pattern=r"^\w[\w-]{0,59}$")], StoreSettings] = {}
+    dream: Dreaming = Dreaming()
+    language_model: LanguageModel | None = None
+    server: Serving = Serving()
+    stores: dict[Annotated[str, Field(pattern=r"^\w[\w-]{0,59}$")], StoreSettings] = Field(
+        default_factory=dict
+    )
 
     @model_validator(mode="after")
     def _stores_are_clear(self) -> Self:
