@@ -25,15 +25,23 @@ def hook(client: str, home: str | None) -> None:
 
 @click.command()
 @_home_option
+@click.option(
+    "--manage",
+    is_flag=True,
+    help="Serve the tools that act for you instead: review, forget, projects, export, import and vault sync.",
+)
 @options.agent_option
-def mcp(home: str | None, caller: Caller) -> None:
+def mcp(home: str | None, manage: bool, caller: Caller) -> None:
     """`backstory setup` registers it with the clients that it knows. For any other, give
     `backstory mcp` as the server's command.
     """
-    from backstory.mcp import serve_stdio
+    from backstory.mcp import serve_managing, serve_stdio
 
     _export(BACKSTORY_HOME=home, BACKSTORY_AGENT=caller.agent)
-    serve_stdio(stores.seated().store)
+    if manage:
+        serve_managing(stores.seated(caller))
+    else:
+        serve_stdio(stores.seated().store)
 
 
 def _export(**variables: str | None) -> None:

@@ -19,6 +19,14 @@ def serve_stdio(store: str | None = None) -> None:
     build_server(_Reconnecting(caller), lambda: locate(folder)).run()
 
 
+def serve_managing(caller: Caller) -> None:
+    from backstory.mcp.managing import build_managing_server
+    from backstory.memory import Memory
+
+    with Memory.open(agent=caller.agent, store=caller.store) as memory:
+        build_managing_server(memory).run()
+
+
 class _Reconnecting:
     """A session outlasts many residents, so each call finds or starts one."""
 

@@ -6,7 +6,7 @@ from itertools import accumulate
 from backstory.model.framing import framed
 from backstory.model.notes import Note, Task, grounds
 from backstory.model.origins import Why
-from backstory.model.results import Detail, Digest, Hit, Session, StoredTurn
+from backstory.model.results import Conflict, Detail, Digest, Hit, Session, StoredTurn
 from backstory.model.work import Standing, WrapUp
 
 # In characters. Clients cut a tool's result at 25,000 tokens, and Codex sooner.
@@ -64,6 +64,15 @@ def board(tasks: Sequence[Note], holder: str, offset: int = 0) -> str:
 
 def history_page(versions: Sequence[Note], offset: int) -> str:
     return _paged([_note_heading(note) + _short(note.text) for note in reversed(versions)], offset)
+
+
+def review_page(pending: Sequence[Note], conflicts: Sequence[Conflict], offset: int) -> str:
+    entries = [_note_heading(note) + _quoted(_cut(note.text, PAGE)) for note in pending]
+    entries += [
+        f"{pair.newer.id} may replace {pair.older.id}" + _short(pair.newer.text) + _short(pair.older.text)
+        for pair in conflicts
+    ]
+    return _paged(entries, offset, "waiting") or "Nothing waits."
 
 
 def diff_page(text: str, offset: int) -> str:

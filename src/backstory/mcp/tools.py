@@ -1,20 +1,18 @@
 """The tools. Their definitions sit in every model request, so each word has to earn its place."""
 
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import Tool, ToolAnnotations
 from pydantic import Field
 
 from backstory.local.tracing import trace
 from backstory.mcp import pages
 from backstory.mcp.askers import asker_of
-from backstory.model.errors import BackstoryError
+from backstory.mcp.definitions import ADDS, READS, TerseServer, errors_told
 from backstory.model.notes import CLOSED_STATES, Layer, Note, Task, TaskState
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Detail, Hit
@@ -34,49 +32,18 @@ INSTRUCTIONS = (
 )
 MOST_HITS = 25
 
-_READS = ToolAnnotations(read_only_hint=True)
-_ADDS = ToolAnnotations(destructive_hint=False)
-
-
-class _Terse(MCPServer):
-    async def list_tools(self) -> list[Tool]:
-        return [
-            tool.model_copy(update={"input_schema": _terse(tool.input_schema)})
-            for tool in await super().list_tools()
-        ]
-
-
-def _terse(schema: dict[str, Any]) -> dict[str, Any]:
-    """Drop the titles, and the null that an optional argument may be: together half of the bytes."""
-    properties = {}
-    for name, field in schema["properties"].items():
-        field = field | field.get("anyOf", [{}])[0]
-        properties[name] = {
-            key: value for key, value in field.items() if key not in ("title", "anyOf") and value is not None
-        }
-    return {key: value for key, value in schema.items() if key != "title"} | {"properties": properties}
-
-
-@contextmanager
-def _errors_told() -> Iterator[None]:
-    """The SDK hides the text of any other exception."""
-    try:
-        yield
-    except BackstoryError as error:
-        raise ToolError(str(error)) from None
-
 
 def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPServer:
-    server = _Terse("backstory", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
+    server = TerseServer("backstory", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
 
     def call(operation: str, returns: type[T], **arguments: Any) -> T:
-        with _errors_told():
+        with errors_told():
             return transport.call(operation, returns, **arguments)
 
     # Two sessions of one client are two processes, and so two holders.
     process = secrets.token_hex(4)
 
-    @server.tool(annotations=_READS, meta={"anthropic/alwaysLoad": True}, structured_output=False)
+    @server.tool(annotations=READS, meta={"anthropic/alwaysLoad": True}, structured_output=False)
     def search(
         query: str,
         project: Annotated[str | None, Field(description="Ranked first. Default: this one")] = None,
@@ -103,7 +70,7 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
         )
         return "\n".join([pages.hit_list(hits), *call("unreached", list[str])])
 
-    @server.tool(annotations=_READS, structured_output=False)
+    @server.tool(annotations=READS, structured_output=False)
     def show(
         id: str,
         view: Literal["history", "diff", "why"] | None = None,
@@ -112,7 +79,7 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
     ) -> str:
         """Read a note, turn or session in full. With view why, id is a file: why it is as it is."""
         if view == "why":
-            with _errors_told():
+            with errors_told():
                 return pages.why_page(trace(transport, id), offset)
         if view == "history":
             return pages.history_page(call("history", list[Note], id=id), offset)
@@ -120,7 +87,7 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
             return pages.diff_page(call("diff", str, id=id, old=version or None), offset)
         return pages.detail_page(call("show", Detail, id=id, offset=offset, limit=pages.PAGE_TURNS), offset)
 
-    @server.tool(annotations=_ADDS, structured_output=False)
+    @server.tool(annotations=ADDS, structured_output=False)
     def remember(
         text: str,
         kind: Literal["decision", "fact", "lesson", "task", "rule", "profile", "reference"] | None = None,
@@ -138,7 +105,7 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
         given |= _filled(expires=_end_of(expires), layer=layer)
         return pages.saved(call("remember", Note, text=text, project=here(), author="agent", **given))
 
-    @server.tool(annotations=_ADDS, structured_output=False)
+    @server.tool(annotations=ADDS, structured_output=False)
     def update_note(
         id: str,
         action: Literal["edit", "archive", "restore", "worked", "failed"],
@@ -159,7 +126,7 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
         changes = changes if action == "edit" else {}
         return pages.saved(call(action, Note, id=id, version=version or None, author="agent", **changes))
 
-    @server.tool(annotations=_ADDS, structured_output=False)
+    @server.tool(annotations=ADDS, structured_output=False)
     def task(
         request: Context,
         action: Literal["list", "add", "claim", "update", "release", "finish"] = "list",
@@ -189,7 +156,7 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
             note = call("update_task", Note, id=id, holder=holder, **given)
         return pages.board([note], holder)
 
-    @server.tool(annotations=_ADDS, structured_output=False)
+    @server.tool(annotations=ADDS, structured_output=False)
     def wrap_up(
         request: Context,
         done: Texts = None,
@@ -204,7 +171,7 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
         given |= _filled(client=asker.client, session=asker.session)
         return pages.wrapped_up(call("wrap_up", WrapUp, project=here(), author="agent", **given))
 
-    @server.tool(annotations=_READS, structured_output=False)
+    @server.tool(annotations=READS, structured_output=False)
     def brief(project: str | None = None) -> str:
         """Where work stands: rules, recent sessions, open tasks, decisions. Use it if you were given none."""
         return call("brief", Brief, project=project or here(), cap=pages.PAGE).text or "Nothing is known yet."
