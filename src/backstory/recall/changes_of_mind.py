@@ -16,6 +16,19 @@ from backstory.recall.traits import CHANGE
 RELATED, CLOSE = 0.65, 1.0
 # A question that repeats one of these from the older statement has not singled it out.
 _LIGHT_VERBS = frozenset(terms_of("go goes use run live get last need allow keep kept make take"))
+# By `python -m bench.fit_updates`.
+WEIGHTS = {
+    "base": -8.4,
+    "share": 4.9,
+    "nearness": 2.8,
+    "shared_terms": 1.9,
+    "tells_of_change": 2.4,
+    "names_the_old_value": 2.6,
+    "asked_for_the_old_ending": -2.0,
+    "fills_the_slot_otherwise": -4.4,
+    "has_another_subject": -2.8,
+    "is_another_kind": -2.2,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,29 +64,30 @@ def _shortens(short: str, full: str) -> bool:
     return len(short) >= 3 and len(full) <= 10 and full.startswith(short)
 
 
-def odds_of_update(
-    newer: Statement, older: Statement, asked: set[str], nearness: float, share: float
-) -> float:
-    """Return the log-odds that the newer of two related statements is the one to answer with.
+def odds_of_update(signs: dict[str, float]) -> float:
+    """Return the log-odds that the newer of two related statements is the one to answer with."""
+    return sum(WEIGHTS[name] * value for name, value in signs.items())
 
-    `share` is its nearness to the question over the older one's. The weights are a logistic fit to the sets
-    in tests/recall/pairs, in which every other related note of a set counts as no update.
-    """
+
+def signs_of_update(
+    newer: Statement, older: Statement, asked: set[str], nearness: float, share: float
+) -> dict[str, float]:
+    """`share` is the newer one's nearness to the question over the older one's."""
     shared = {term for term in older.terms if newer.has(term)}
     # The question's words that only the older one has.
     telling = asked & set(older.terms) - _LIGHT_VERBS - shared
-    evidence = (
-        (4.9, min(share, 1.1)),
-        (2.8, min(nearness, 1.3)),
-        (1.9, min(len(shared), 2)),
-        (2.4, newer.tells_of_change),
-        (2.6, bool(older.values & set(newer.terms) - asked)),
-        (-2.0, older.terms[-1] in telling),
-        (-4.4, _fills_the_slot_otherwise(newer, older, telling)),
-        (-2.8, _has_another_subject(newer, older, telling)),
-        (-2.2, _is_another_kind(newer, older, telling)),
-    )
-    return sum(weight * value for weight, value in evidence) - 8.4
+    return {
+        "base": 1,
+        "share": min(share, 1.1),
+        "nearness": min(nearness, 1.3),
+        "shared_terms": min(len(shared), 2),
+        "tells_of_change": newer.tells_of_change,
+        "names_the_old_value": bool(older.values & set(newer.terms) - asked),
+        "asked_for_the_old_ending": older.terms[-1] in telling,
+        "fills_the_slot_otherwise": _fills_the_slot_otherwise(newer, older, telling),
+        "has_another_subject": _has_another_subject(newer, older, telling),
+        "is_another_kind": _is_another_kind(newer, older, telling),
+    }
 
 
 def may_conflict(newer: Statement, older: Statement, nearness: float) -> bool:

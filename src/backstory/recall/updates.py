@@ -6,7 +6,7 @@ import numpy as np
 from sqlalchemy import Connection
 
 from backstory.recall.catalog import Ids
-from backstory.recall.changes_of_mind import RELATED, Statement, odds_of_update
+from backstory.recall.changes_of_mind import RELATED, Statement, odds_of_update, signs_of_update
 from backstory.recall.fine_meaning import FineMeaning
 from backstory.recall.query import Query
 from backstory.recall.signals import Candidates
@@ -55,7 +55,9 @@ def find_updates(
     for old in np.unique(related[:, 1]):
         odds = {
             int(newers[new]): odds_of_update(
-                said[newers[new]], said[olders[old]], terms, nearness[new, old], shares[new, old]
+                signs_of_update(
+                    said[newers[new]], said[olders[old]], terms, nearness[new, old], shares[new, old]
+                )
             )
             for new in related[related[:, 1] == old, 0]
         }
