@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from backstory.model.errors import InputError
+from backstory.model.errors import ConflictError, InputError
 from backstory.model.ids import new_note_id
 from backstory.model.notes import (
     CLOSED_STATES,
@@ -100,8 +100,13 @@ def save_note(
     task: Task | None = None,
     path: str | None = None,
     id: str | None = None,
+    waits: bool = False,
+    merges: bool = True,
 ) -> Note:
-    """`remember`, as one step of a transaction. If it refuses, it has written no note."""
+    """`remember`, as one step of a transaction. If it refuses, it has written no note.
+
+    With `waits` a new note is pending, whoever said its words. Without `merges` a repeat is refused.
+    """
     connection, caller, now = write.connection, write.caller, write.now
     old = write.note(supersedes) if supersedes else None
     kind = kind or (old.kind if old else "fact")
@@ -136,22 +141,24 @@ def save_note(
     twin = _twin(write, draft, scope, path, old)
     if old and not (twin and twin.id == old.superseded_by):
         require_replaceable(old)
+    if twin and not merges:
+        raise ConflictError(f"{twin.path} says the same. Nothing was saved.")
     if twin:
         return _merge(
             write, twin, draft, scope, None if old and (old.id == twin.id or old.superseded_by) else old
         )
     if path:
         require_free(connection, caller, path)
-    return _add(write, replace(draft, path=path or ""), scope, old)
+    return _add(write, replace(draft, path=path or ""), scope, old, waits)
 
 
-def _add(write: Writing, note: Note, scope: Scope, old: Note | None) -> Note:
+def _add(write: Writing, note: Note, scope: Scope, old: Note | None, must_wait: bool = False) -> Note:
     connection, caller = write.connection, write.caller
     replaced, successor = write.neighbours(note, scope, old)
-    waits = write.needs_approval(note, *replaced)
+    waits = must_wait or write.needs_approval(note, *replaced)
     # A quotation vouches for its own words only: not for retiring a rule, or for what else the agent wrote.
     is_bare = not (note.reasons or note.rejected or write.needs_approval(*replaced))
-    quotable = waits and is_bare and note.kind in CORE_KINDS
+    quotable = waits and is_bare and note.kind in CORE_KINDS and write.author != "dream"
     if quotable and (said := said_by_person(connection, caller, scope, note.text)):
         note, waits = replace(note, evidence=(*note.evidence, said)), False
     if waits:

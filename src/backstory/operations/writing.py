@@ -99,11 +99,11 @@ class Writing:
         for old in replaced:
             ended = stored.state_of(ended_by(old, new))
             stored.revise_note(self.connection, old.id, self.now, **ended)
-            self._point(old, new)
+            self.point(old, new)
         if successor:
-            self._point(new, successor)
+            self.point(new, successor)
 
-    def _point(self, old: Note, new: Note) -> None:
+    def point(self, old: Note, new: Note) -> None:
         stored.retract_links(self.connection, stored.SUPERSEDES, old.id, self.now)
         id = stored.row_id(self.connection, new.id)
         stored.add_link(self.connection, id, stored.SUPERSEDES, old.id, self.now)

@@ -10,7 +10,9 @@ from sqlalchemy import Connection, insert, select
 from backstory.model.scopes import Caller
 from backstory.store.schema import event_subjects, events
 
-EventKind = Literal["injected", "pause", "mute", "outcome", "wrap-up", "export"]
+EventKind = Literal[
+    "injected", "pause", "mute", "outcome", "wrap-up", "export", "dream", "refusal", "check-up"
+]
 
 
 @dataclass(frozen=True, slots=True)

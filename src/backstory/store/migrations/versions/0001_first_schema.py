@@ -11,11 +11,45 @@ ROW_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "audit",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("key", sa.Text()),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text()),
+        sa.Column("operation", sa.Text(), nullable=False),
+        sa.Column("ids", sa.JSON(), nullable=False),
+        sa.Column("more", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_audit_time", "audit", ["time"])
+    op.create_table(
         "counters",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("value", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
+    op.create_table(
+        "dreamers",
+        sa.Column("dreamer", sa.Text(), nullable=False),
+        sa.Column("sessions", sa.BigInteger(), nullable=False),
+        sa.Column("notes", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("dreamer"),
+    )
+    op.create_table(
+        "dreams",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("dreamer", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("log", sa.JSON(), nullable=False),
+        sa.Column("reach", sa.JSON(none_as_null=True)),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("key"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_dreams_dreamer", "dreams", ["dreamer"])
     op.create_table(
         "events",
         sa.Column("id", ROW_ID, nullable=False),
@@ -31,12 +65,47 @@ def upgrade() -> None:
     op.create_index("ix_events_kind", "events", ["kind"])
     op.create_index("ix_events_session", "events", ["session"])
     op.create_table(
+        "jobs",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", sa.BigInteger(), nullable=False),
+        sa.Column("cancelled", sa.Boolean(), nullable=False),
+        sa.Column("progress", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "keys",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("stores", sa.JSON(), nullable=False),
+        sa.Column("role", sa.Text()),
+        sa.Column("any_role", sa.Boolean(), nullable=False),
+        sa.Column("read_only", sa.Boolean(), nullable=False),
+        sa.Column("admin", sa.Boolean(), nullable=False),
+        sa.Column("created", sa.BigInteger(), nullable=False),
+        sa.Column("expires", sa.BigInteger()),
+        sa.Column("revoked", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("hash"),
+    )
+    op.create_table(
         "projects",
         sa.Column("id", ROW_ID, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
     )
+    op.create_table(
+        "receipts",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("reply", sa.Text()),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_index("ix_receipts_time", "receipts", ["time"])
     op.create_table(
         "removed_passages",
         sa.Column("passage_id", ROW_ID, nullable=False),
@@ -76,6 +145,20 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("kind", "value"),
     )
     op.create_index("ix_aliases_project_id", "aliases", ["project_id"])
+    op.create_table(
+        "dream_changes",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("dream_id", ROW_ID, nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("fingerprint", sa.Text(), nullable=False),
+        sa.Column("proposal", sa.JSON(), nullable=False),
+        sa.Column("effects", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["dream_id"], ["dreams.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_dream_changes_dream", "dream_changes", ["dream_id", "number"])
+    op.create_index("ix_dream_changes_state", "dream_changes", ["state"])
     op.create_table(
         "event_subjects",
         sa.Column("event_id", ROW_ID, nullable=False),
@@ -158,6 +241,22 @@ def upgrade() -> None:
     op.create_index("ix_sessions_revision", "sessions", ["revision"])
     op.create_index("ix_sessions_source_id", "sessions", ["source_id"])
     op.create_table(
+        "change_sources",
+        sa.Column("change_id", ROW_ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["change_id"], ["dream_changes.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("change_id", "key"),
+    )
+    op.create_index("ix_change_sources_key", "change_sources", ["key"])
+    op.create_table(
+        "dreamed_sessions",
+        sa.Column("session_id", ROW_ID, nullable=False),
+        sa.Column("dreamer", sa.Text(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("session_id", "dreamer"),
+    )
+    op.create_table(
         "evidence",
         sa.Column("note_id", ROW_ID, nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
@@ -199,6 +298,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("note_id", "version"),
     )
     op.create_table(
+        "observed_sessions",
+        sa.Column("session_id", ROW_ID, nullable=False),
+        sa.Column("step", sa.Text(), nullable=False),
+        sa.Column("turns", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("session_id", "step"),
+    )
+    op.create_table(
         "turns",
         sa.Column("id", ROW_ID, nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -229,6 +336,22 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("signature", "turn_id"),
     )
     op.create_index("ix_failures_turn_id", "failures", ["turn_id"])
+    op.create_table(
+        "observations",
+        sa.Column("id", ROW_ID, nullable=False),
+        sa.Column("session_id", ROW_ID, nullable=False),
+        sa.Column("turn_id", ROW_ID, nullable=False),
+        sa.Column("step", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("data", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("ix_observations_key", "observations", ["kind", "key"])
+    op.create_index("ix_observations_session", "observations", ["session_id", "kind"])
+    op.create_index("ix_observations_turn_id", "observations", ["turn_id"])
     op.create_table(
         "passages",
         sa.Column("id", ROW_ID, nullable=False),

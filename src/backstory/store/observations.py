@@ -1,0 +1,111 @@
+"""What the steps of a dream saw in each session. It is derived from turns, and can be made again."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import product
+from typing import Any
+
+from sqlalchemy import Connection, delete, insert, select
+
+from backstory.model.results import Session
+from backstory.model.scopes import Caller
+from backstory.store import schema
+from backstory.store.database import each_in
+from backstory.store.schema import projects, turns
+from backstory.store.schema.dreams import observations, observed_sessions
+from backstory.store.upserts import upsert
+from backstory.store.visibility import visible
+
+MAX_KEY = 500
+"""Characters. PostgreSQL indexes no more than 2,700 bytes."""
+_SESSIONS = schema.sessions
+
+
+@dataclass(frozen=True, slots=True)
+class Observed:
+    kind: str
+    key: str
+    turn: str
+    data: dict[str, Any]
+    session: str
+    """Its key."""
+    project: str | None
+    time: datetime
+
+
+def observed(
+    connection: Connection,
+    caller: Caller,
+    kind: str,
+    *,
+    keys: Collection[str] | None = None,
+    sessions: Collection[str] | None = None,
+    project: str | None = None,
+) -> list[Observed]:
+    """The oldest first. `sessions` are keys. Only `keys` and `sessions` are looked up by an index."""
+    query = (
+        select(observations.c.kind, observations.c.key, turns.c.key, observations.c.data)
+        .add_columns(_SESSIONS.c.key, projects.c.name, turns.c.time, turns.c.id, observations.c.id)
+        .select_from(observations.join(_SESSIONS).outerjoin(projects))
+        .join(turns, turns.c.id == observations.c.turn_id)
+        .where(observations.c.kind == kind, visible(_SESSIONS, caller))
+        .where(*([projects.c.name == project] if project is not None else []))
+    )
+    filters = []
+    if keys is not None:
+        filters.append(each_in(observations.c.key, {key[:MAX_KEY] for key in keys}))
+    if sessions is not None:
+        # As a join, SQLite would rather read every observation of the kind.
+        its = (
+            select(_SESSIONS.c.id).where(one).correlate(None) for one in each_in(_SESSIONS.c.key, {*sessions})
+        )
+        filters.append(observations.c.session_id.in_(ids) for ids in its)
+    rows = [row for which in product(*filters) for row in connection.execute(query.where(*which))]
+    return [Observed(*row[:7]) for row in sorted(rows, key=lambda row: row[6:])]
+
+
+def steps_done(connection: Connection, sessions: Collection[str]) -> set[tuple[str, str]]:
+    """Pairs of a session's key and a step that has seen all of its turns."""
+    query = select(_SESSIONS.c.key, observed_sessions.c.step).join_from(_SESSIONS, observed_sessions)
+    query = query.where(observed_sessions.c.turns == _SESSIONS.c.turns)
+    found = (connection.execute(query.where(which)) for which in each_in(_SESSIONS.c.key, sessions))
+    return {(key, step) for rows in found for key, step in rows}
+
+
+def keep_observations(
+    connection: Connection, session: Session, step: str, seen: Iterable[tuple[str, str, str, dict[str, Any]]]
+) -> None:
+    """Replace what a step saw in a session. Each is a kind, a key, a turn's id and data."""
+    id = connection.execute(select(_SESSIONS.c.id).where(_SESSIONS.c.key == session.key)).scalar_one()
+    connection.execute(
+        delete(observations).where(observations.c.session_id == id, observations.c.step == step)
+    )
+    if seen := list(seen):
+        ids: dict[str, int] = {}
+        for which in each_in(turns.c.key, {turn for _, _, turn, _ in seen}):
+            ids.update(connection.execute(select(turns.c.key, turns.c.id).where(which)).all())
+        rows = [
+            {
+                "session_id": id,
+                "step": step,
+                "kind": kind,
+                "key": key[:MAX_KEY],
+                "turn_id": ids[turn],
+                "data": data,
+            }
+            for kind, key, turn, data in seen
+        ]
+        connection.execute(insert(observations), rows)
+    stamp = upsert(connection, observed_sessions).values(session_id=id, step=step, turns=session.turns)
+    connection.execute(
+        stamp.on_conflict_do_update(index_elements=["session_id", "step"], set_={"turns": session.turns})
+    )
+
+
+def drop_observations(connection: Connection, sessions: Collection[str]) -> None:
+    for table in (observations, observed_sessions):
+        for which in each_in(_SESSIONS.c.key, sessions):
+            connection.execute(
+                delete(table).where(table.c.session_id.in_(select(_SESSIONS.c.id).where(which)))
+            )
