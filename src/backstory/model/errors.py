@@ -4,6 +4,7 @@ BackstoryError
 ├── InputError
 ├── NotFoundError
 ├── ConflictError
+├── AccessError
 ├── StoreError
 └── ModelError
 """
@@ -23,6 +24,10 @@ class NotFoundError(BackstoryError, LookupError):
 
 class ConflictError(BackstoryError):
     """What the caller meant to change has changed since it was read."""
+
+
+class AccessError(BackstoryError):
+    """A server does not know the key, or the key may not do this."""
 
 
 class StoreError(BackstoryError):

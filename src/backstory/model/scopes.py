@@ -20,3 +20,5 @@ class Caller:
     """Where it works, which decides its store and its project's spec."""
     store: str | None = field(default=None, compare=False)
     """A store that the person named, in place of the folder's."""
+    is_agent: bool = False
+    """Whether its account of what a user said is hearsay, and so never the person's own word."""

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import WithJsonSchema
 from sqlalchemy import Connection, select
 
 from backstory.model import ids
@@ -17,6 +18,7 @@ from backstory.model.progress import Progress
 from backstory.model.projects import Place
 from backstory.model.redaction import redact_all
 from backstory.model.results import Recorded
+from backstory.model.scopes import LOCAL_OWNER, Caller
 from backstory.model.validation import MAX_NAME, MAX_TURN, Name, storable
 from backstory.operations.context import Context, operation
 from backstory.operations.outcomes import count_outcomes
@@ -34,6 +36,28 @@ API = "api"
 UNNAMED_SESSION = "unnamed"
 # Other writers wait while a batch is stored.
 BATCH = 2000
+_OWNED = "@"
+
+# Checked by `plain_turn`, which takes more spellings than a schema should promise.
+PlainTurn = Annotated[
+    Any,
+    WithJsonSchema(
+        {
+            "type": "object",
+            "required": ["text"],
+            "properties": {
+                "text": {"type": "string", "maxLength": MAX_TURN},
+                "id": {
+                    "type": "string",
+                    "description": "Unique in its session. Default: made from its words",
+                },
+                "session": {"type": "string"},
+                "time": {"type": "string", "format": "date-time"},
+                "speaker": {"type": "string", "default": "user"},
+            },
+        }
+    ),
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +68,12 @@ class _Arrival:
 
 
 @operation
-def record(context: Context, *, turns: list[Any], project: Name | Place | None = None) -> Recorded:
-    """Store mappings with id, session, time, speaker and text."""
+def record(context: Context, *, turns: list[PlainTurn], project: Name | Place | None = None) -> Recorded:
+    """Add turns to history. One that is there already, or was forgotten, is counted as known."""
+    return record_from(context, API, turns, project)
+
+
+def record_from(context: Context, client: str, turns: list[Any], project: str | Place | None) -> Recorded:
     repeats: Counter[tuple[str, str]] = Counter()
     read = [_checked_turn(number, fields, repeats) for number, fields in enumerate(turns, 1)]
     # Programs number their sessions from 1 in every project, so the project is part of the identity.
@@ -55,7 +83,9 @@ def record(context: Context, *, turns: list[Any], project: Name | Place | None =
         by_session: dict[str, list[Turn]] = defaultdict(list)
         for session, turn in batch:
             by_session[session].append(turn)
-        arrivals = [_arrival(context, SessionSource(API, id), its, scope) for id, its in by_session.items()]
+        arrivals = [
+            _arrival(context, SessionSource(client, id), its, scope) for id, its in by_session.items()
+        ]
         added += _store(context, arrivals, project)
     embed_all(context.store)
     context.searcher.models.fetch()
@@ -73,6 +103,8 @@ def capture(
 ) -> Recorded:
     """Store a piece of a transcript, searchable by words. `embed` adds meaning."""
     arrivals = []
+    if progress:
+        progress = replace(progress, key=_bookmarks_of(context.caller) + progress.key)
     if session is not None:
         arrival = _arrival(context, session, turns, session.project)
         with context.pauses_in.read() as connection:
@@ -96,8 +128,23 @@ def capture(
 @operation
 def progress(context: Context, *, key: Name | None = None) -> list[Progress]:
     """Say how far one transcript, or each, has been read."""
+    own = _bookmarks_of(context.caller)
     with context.store.read() as connection:
-        return sources.list_progress(connection, key)
+        saved = sources.list_progress(connection, key and own + key)
+    if not own:
+        return [one for one in saved if not one.key.startswith(_OWNED)]
+    return [replace(one, key=one.key.removeprefix(own)) for one in saved if one.key.startswith(own)]
+
+
+def _bookmarks_of(caller: Caller) -> str:
+    """Two people's machines may have a transcript or a repository at the same path."""
+    whose = (caller.owner, *_as_agent(caller))
+    return "" if whose == (LOCAL_OWNER,) else ids.derived_id(_OWNED, *whose)
+
+
+def _as_agent(caller: Caller) -> tuple[str | None, ...]:
+    """Part of an agent's keys, so that it cannot add words to a session of the person's by naming it."""
+    return ("agent", caller.agent) if caller.is_agent else ()
 
 
 def _checked_turn(number: int, fields: Any, repeats: Counter[tuple[str, str]]) -> tuple[str, Turn]:
@@ -120,6 +167,8 @@ def _checked_turn(number: int, fields: Any, repeats: Counter[tuple[str, str]]) -
 
 def _arrival(context: Context, source: SessionSource, turns: Sequence[Turn], scope: str | None) -> _Arrival:
     owner, time = context.caller.owner, source.time or context.clock()
+    if context.caller.is_agent:
+        source = replace(source, interactive=False)
     session_key = _session_key(context, source, scope)
     keyed: dict[str, Turn] = {}
     for turn in turns:
@@ -132,8 +181,12 @@ def _arrival(context: Context, source: SessionSource, turns: Sequence[Turn], sco
 def _session_key(context: Context, source: SessionSource, scope: str | None) -> str:
     """A session keeps the key that it got under an earlier or later name of its project."""
 
+    caller = context.caller
+
     def key(name: str | None) -> str:
-        return ids.derived_id(ids.SESSION, context.caller.owner, source.client, name, source.source_id)
+        return ids.derived_id(
+            ids.SESSION, caller.owner, source.client, name, source.source_id, *_as_agent(caller)
+        )
 
     if scope is None:
         return key(None)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 from urllib.parse import quote, urlencode
 
 from backstory.model.errors import (
+    AccessError,
     BackstoryError,
     ConflictError,
     InputError,
@@ -24,6 +25,7 @@ BODY_BYTES = 64 * 2**20
 TOO_LARGE = f"A request is over the limit of {BODY_BYTES // 2**20} MB. Nothing was done. Send it in parts."
 STATUSES: dict[type[BackstoryError], int] = {
     InputError: 400,
+    AccessError: 403,
     NotFoundError: 404,
     ConflictError: 409,
     ModelError: 502,
@@ -43,21 +45,33 @@ class OverSocket:
         )
 
     def call(self, operation: str, returns: type[T], /, **arguments: Any) -> T:
-        # Of the JSON writers at hand, only this one carries the lone surrogates that transcripts hold.
-        try:
-            body = json.dumps(arguments, default=_plain).encode()
-        except (TypeError, ValueError, RecursionError) as error:
-            raise InputError(f"`{operation}` was given a wrong argument, and did nothing. {error}.") from None
+        body = encoded(operation, arguments)
         if len(body) > BODY_BYTES:
             raise InputError(TOO_LARGE)
         status, reply = self._post(f"/v1/{quote(operation, safe='')}{self._query}", body)
         if status != 200:
-            fault = json.loads(reply)
-            raise _ERRORS.get(fault["error"], BackstoryError)(fault["message"])
-        return cast(T, _decoder(cast(Any, returns))(reply))
+            raise error_in(reply)
+        return decoded(reply, returns)
 
     def close(self) -> None:
         """Each call has a connection of its own."""
+
+
+def encoded(operation: str, arguments: Any) -> bytes:
+    # Of the JSON writers at hand, only this one carries the lone surrogates that transcripts hold.
+    try:
+        return json.dumps(arguments, default=_plain).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"`{operation}` was given a wrong argument, and did nothing. {error}.") from None
+
+
+def decoded(reply: bytes, returns: type[T]) -> T:
+    return cast(T, _decoder(cast(Any, returns))(reply))
+
+
+def error_in(reply: bytes) -> BackstoryError:
+    fault = json.loads(reply)
+    return _ERRORS.get(fault["error"], BackstoryError)(fault["message"])
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,122 @@
+"""Which operations a server offers, and to whom. One that is in neither list is closed.
+
+A route is public for good. Before you open one, see that it names none of the server's files, that
+`visible` guards all that it reads, and that it takes nobody for the person unless `author` says so.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    who: Literal["anyone", "person", "admin"] = "anyone"
+    """A "person" is a key without a role."""
+    writes: bool = False
+    resumable: bool = False
+    """It commits in parts and skips what is done, so a retry runs it again."""
+    audited: bool = True
+
+
+_READ = Offer()
+_WRITE = Offer(writes=True)
+_IN_PARTS = Offer(writes=True, resumable=True)
+_PERSONS = Offer("person", writes=True)
+_DERIVES = Offer(writes=True, resumable=True, audited=False)
+
+# By the heading under which the API's description lists them.
+SECTIONS: dict[str, dict[str, Offer]] = {
+    "recall": {
+        "search": _READ,
+        "context_for": _READ,
+        "brief": _READ,
+        "suggest": _READ,
+        "show": _READ,
+        "fix": _READ,
+        "why": _READ,
+        "touches": _READ,
+    },
+    "history": {
+        "record": _IN_PARTS,
+        "save_exchange": _IN_PARTS,
+        "wrap_up": _IN_PARTS,
+        "sessions": _READ,
+        "pause": _PERSONS,
+        "paused": _READ,
+    },
+    "notes": {
+        "remember": _WRITE,
+        "edit": _WRITE,
+        "archive": _WRITE,
+        "restore": _WRITE,
+        "supersede": _WRITE,
+        "outcome": _WRITE,
+        "approve": _PERSONS,
+        "reject": _PERSONS,
+        "mute": _PERSONS,
+        "notes": _READ,
+        "history": _READ,
+        "diff": _READ,
+        "displaced": _READ,
+        "conflicts": _READ,
+    },
+    "tasks": {"tasks": _READ, "add_task": _WRITE, "claim_task": _WRITE, "update_task": _WRITE},
+    "dreams": {
+        # It reads all history, and may pay a language model.
+        "dream": Offer("admin", writes=True, resumable=True),
+        "dream_progress": _READ,
+        "cancel_dream": _PERSONS,
+        "list_dreams": _READ,
+        "show_dream": _READ,
+        "apply_dream": _PERSONS,
+        "discard_dream": _PERSONS,
+        "undo_dream": _PERSONS,
+        "skills": _READ,
+        "advice": _READ,
+    },
+    "themes": {
+        "themes": _READ,
+        "rename_theme": _PERSONS,
+        "merge_themes": _PERSONS,
+        "split_theme": _PERSONS,
+        "add_to_theme": _PERSONS,
+        "remove_from_theme": _PERSONS,
+    },
+    "store": {
+        "status": _READ,
+        "projects": _READ,
+        "rename_project": Offer("admin", writes=True, resumable=True),
+        "merge_projects": Offer("admin", writes=True),
+        "forget": _WRITE,
+        "forget_remains": Offer("admin", writes=True, resumable=True),
+    },
+    "hooks and the vault": {
+        "capture": _IN_PARTS,
+        "progress": _READ,
+        "embed": _DERIVES,
+        "refine": _DERIVES,
+        "model_ready": _READ,
+        "unreached": _READ,
+        "needs_brief": _READ,
+        "mark_injected": Offer(writes=True, audited=False),
+        # An owner's briefs quote the notes of each of their roles.
+        "last": Offer("person"),
+        "folders": _READ,
+        "session_folder": _READ,
+        "repository_folders": _READ,
+        "import_entries": _IN_PARTS,
+        "vault_view": _READ,
+        "vault_state": _READ,
+        "take_file": _WRITE,
+    },
+}
+OFFERS = {name: offer for section in SECTIONS.values() for name, offer in section.items()}
+
+EXPORT = _READ
+IMPORT = Offer("person", writes=True, resumable=True)
+
+CLOSED = {
+    "export": "writes a file on the server; GET /v1/export sends one instead",
+    "import_export": "reads a file on the server; POST /v1/import takes one instead",
+    "own_folder": "gives a path of the server's",
+}
