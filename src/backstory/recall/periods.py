@@ -12,7 +12,7 @@ from dateutil.relativedelta import relativedelta
 YEARS_BACK = 6
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _COUNTING = [
     "one",
     "two",
@@ -27,7 +27,7 @@ _COUNTING = [
     "eleven",
     "twelve",
 ]
-_NUMBERS = {word: n for n, word in enumerate(_COUNTING, 1)} | {"a": 1, "an": 1, "couple": 2, "few": 3}
+NUMBERS = {word: n for n, word in enumerate(_COUNTING, 1)} | {"a": 1, "an": 1, "couple": 2, "few": 3}
 _UNIT_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4, "year": 365.25}
 _DAY = timedelta(days=1)
 
@@ -35,7 +35,7 @@ _MONTH = (
     r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
-_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_NUMBERS)})(?: of)?"
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(NUMBERS)})(?: of)?"
 _UNIT = rf"(?P<unit>{'|'.join(_UNIT_DAYS)})s?"
 _SPELLED = re.compile(
     rf"\b(?P<lead>(?:in|on|of|last|this|since|during|from|early|late|mid)[ -])?"
@@ -49,7 +49,7 @@ _LATELY = re.compile(
     rf"\b(?:last|past|previous) {_COUNT} {_UNIT}\b|\b(?:past|the last) (?P<one>week|month|year)\b"
 )
 _CALENDAR = re.compile(r"\b(?<!the )(last|this) (week|month|year)\b")
-_WEEKDAY = re.compile(rf"\b(?:last|past|this|on|from) (?:the )?(weekend|{'|'.join(_WEEKDAYS)})\b")
+_WEEKDAY = re.compile(rf"\b(?:last|past|this|on|from) (?:the )?(weekend|{'|'.join(WEEKDAYS)})\b")
 _NEAR = re.compile(r"\b(day before yesterday|yesterday|last night|today|this morning|this afternoon)\b")
 _DAYS_BACK = {"day before yesterday": 2, "yesterday": 1, "last night": 1}
 
@@ -117,7 +117,7 @@ def _relative(text: str, now: datetime, today: datetime) -> Iterator[Period]:
         }[unit_name]
         yield Period(start - length, start) if which == "last" else Period(start, now)
     for name in _WEEKDAY.findall(text):
-        weekday, days = (5, 2) if name == "weekend" else (_WEEKDAYS.index(name), 1)
+        weekday, days = (5, 2) if name == "weekend" else (WEEKDAYS.index(name), 1)
         start = today - _DAY * ((today.weekday() - weekday - 1) % 7 + 1)
         yield Period(start, start + _DAY * days)
     for name in _NEAR.findall(text):
@@ -127,4 +127,4 @@ def _relative(text: str, now: datetime, today: datetime) -> Iterator[Period]:
 
 def _count(match: re.Match[str]) -> int:
     count = match["count"] or "1"
-    return _NUMBERS.get(count) or int(count)
+    return NUMBERS.get(count) or int(count)

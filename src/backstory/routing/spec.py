@@ -1,7 +1,7 @@
 """A repository's spec on disk, and the files that it names."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -98,13 +98,25 @@ class ProjectSpec:
                     faults.append(self.read.fault_at([*keys, "context", index], str(error)))
         return faults
 
-    def _context(self, terms: Terms) -> Iterator[tuple[str, str]]:
+    def context_names(self) -> list[str]:
+        """The files that any session or role may load."""
+        spec, readable = self.read.spec, []
+        for name in self._names(pattern for one in (spec, *spec.roles.values()) for pattern in one.context):
+            with suppress(InputError):
+                self._text_of(name)
+                readable.append(name)
+        return readable
+
+    def _names(self, patterns: Iterable[str]) -> list[str]:
         names: list[str] = []
-        for pattern in terms.context:
+        for pattern in patterns:
             with suppress(InputError):  # `faults` reports it, and the other files still load
                 names += self._named_by(pattern)
+        return list(dict.fromkeys(names))
+
+    def _context(self, terms: Terms) -> Iterator[tuple[str, str]]:
         left = CONTEXT_TOKENS if terms.context_tokens is None else terms.context_tokens
-        for name in list(dict.fromkeys(names))[:MAX_FILES]:
+        for name in self._names(terms.context)[:MAX_FILES]:
             if left <= 0:
                 return
             with suppress(InputError):
