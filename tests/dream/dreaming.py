@@ -2,13 +2,13 @@
 
 from backstory.dream.run import Choice
 from backstory.model.dreams import Dream
-from backstory.operations.dreaming import dream_with
+from backstory.operations.dreaming import run_for
 
 
 def dreamed(transport, *steps, apply=True, again=False, steering=""):
     """Return the dream, with the state of each change."""
-    found = dream_with(transport.context, steps, Choice(again=again), steering)
-    return transport.call("apply_dream", Dream, id=found.id) if apply else found
+    id = run_for(transport.context, Choice(again=again, steering=steering)).dream(lambda _: steps)
+    return transport.call("apply_dream" if apply else "show_dream", Dream, id=id)
 
 
 def dream(transport, *steps, **options):

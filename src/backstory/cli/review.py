@@ -5,8 +5,9 @@ import click
 from backstory.cli import options, stores
 from backstory.cli.notes import draw_listed
 from backstory.cli.show import draw_note
-from backstory.cli.terminal import ID, can_ask, complain, heading, notice, print_json, say
-from backstory.cli.wording import count
+from backstory.cli.terminal import ID, advice, can_ask, complain, heading, notice, print_json, say
+from backstory.cli.wording import count, day
+from backstory.model.dreams import Dream
 from backstory.model.errors import BackstoryError, InputError
 from backstory.model.notes import Note
 from backstory.model.projects import Place
@@ -42,13 +43,19 @@ def review(
             print_json(settled)
         return
     pending = transport.call("notes", list[Note], project=project, pending=True)[::-1]
+    dreams = transport.call("list_dreams", list[Dream], waiting=True)
     if as_json:
-        print_json({"pending": pending, "conflicts": _conflicts(transport, project)})
+        print_json({"pending": pending, "conflicts": _conflicts(transport, project), "dreams": dreams})
         return
     _go_through_pending(transport, pending)
     conflicts = _conflicts(transport, project)
     _go_through_conflicts(transport, conflicts)
-    if not pending and not conflicts:
+    for one in dreams:
+        changes = count(one.counts["waiting"], "change")
+        say(
+            advice(f"The dream of {day(one.started)} has {changes} waiting: `backstory dream show {one.id}`.")
+        )
+    if not (pending or conflicts or dreams):
         notice("Nothing waits, and no notes seem to conflict.")
 
 

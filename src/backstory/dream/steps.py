@@ -1,8 +1,25 @@
 """The steps of a dream, in their order."""
 
+from typing import TYPE_CHECKING
+
+from backstory.dream import archiving, commands, corrections, dates, duplicates, lessons, promotion, themes
 from backstory.dream.step import Step
 
-EXTRACTING: tuple[Step, ...] = ()
-"""These find notes in sessions. A language model's step comes after them."""
-TIDYING: tuple[Step, ...] = ()
-"""These work on the notes, and on what the steps before them propose."""
+if TYPE_CHECKING:
+    from backstory.dream.language import Dreamer
+
+
+def in_order(model: "Dreamer | None") -> list[Step]:
+    """Notes are first found, then tidied, and then grouped."""
+    return [
+        lessons.STEP,
+        commands.STEP,
+        corrections.STEP,
+        *([model.extraction] if model else []),
+        duplicates.STEP,
+        dates.STEP,
+        archiving.STEP,
+        themes.STEP,
+        *([model.pages] if model else []),
+        promotion.STEP,
+    ]

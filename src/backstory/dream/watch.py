@@ -48,8 +48,10 @@ def _has_died(holder: str) -> bool:
 
 
 class Watch:
-    def __init__(self, store: Store, caller: Caller, clock: Callable[[], datetime], id: str) -> None:
-        self._store, self._caller, self._clock = store, caller, clock
+    def __init__(
+        self, store: Store, caller: Caller, clock: Callable[[], datetime], id: str, tokens: Callable[[], int]
+    ) -> None:
+        self._store, self._caller, self._clock, self._tokens = store, caller, clock, tokens
         self._lease = (job_name(caller), f"{id} {os.getpid()} {socket.gethostname()}")
         self.progress = DreamProgress(id, "starting", 0, 0, 0)
         self.cancelled = threading.Event()
@@ -84,7 +86,8 @@ class Watch:
             raise CancelledError
 
     def renew(self, connection: Connection) -> None:
-        if not jobs.renew(connection, *self._lease, self._clock(), LEASE_SECONDS, asdict(self.progress)):
+        progress = asdict(replace(self.progress, tokens=self._tokens()))
+        if not jobs.renew(connection, *self._lease, self._clock(), LEASE_SECONDS, progress):
             self.cancelled.set()
 
     def _beat(self, over: threading.Event) -> None:

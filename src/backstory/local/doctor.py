@@ -29,6 +29,7 @@ from backstory.local.store_check import (
 )
 from backstory.local.transcripts import Transcript
 from backstory.model.checks import Check, State
+from backstory.model.dreams import DreamStatus
 from backstory.model.errors import BackstoryError, InputError, StoreError
 from backstory.model.progress import Progress
 from backstory.model.results import Session
@@ -37,6 +38,8 @@ from backstory.routing.router import Router
 from backstory.settings import FILE_NAME, load_settings
 from backstory.transport import Transport
 
+VITAL = ("store", "writing", "redaction")
+"""Nothing is dreamed unattended while one of these checks fails."""
 RECENT = timedelta(days=1)
 # A running session's file is always a little ahead of the store.
 CAPTURE_LAG = timedelta(hours=1)
@@ -70,10 +73,46 @@ def examine(machine: Machine) -> Iterator[Check]:
                 yield from check_other_stores(store.stores)
                 yield check_model(store.stores.models)
                 yield _pause(store)
+                yield _dreams(store)
                 yield _resident()
                 yield from _rest(machine, store)
                 return
     yield from _rest(machine, None)
+
+
+def faults(machine: Machine, store: Router) -> list[Check]:
+    """What is broken, by the checks that start no program, for a run that nobody watches."""
+    checks = [*check_store(store.stores.context(store.name, store.caller).store), check_redaction()]
+    checks.append(check_model(store.stores.models))
+    findings = wiring_check.check(machine)
+    # A client that was never set up is the person's choice.
+    wired = {one.client for one in findings if one.subject == "program"}
+    checks += [_as_check(one) for one in findings if one.client in wired]
+    return [check for check in checks if check.state == "broken"]
+
+
+def _as_check(finding: wiring_check.Finding) -> Check:
+    # An approval that the person has yet to give is a step to take, and no fault.
+    fault: State = "warning" if finding.subject == "approval" else "broken"
+    return Check(
+        finding.client, finding.subject, "ok" if finding.ok else fault, finding.message, finding.cure
+    )
+
+
+def _dreams(store: Transport) -> Check:
+    status = store.call("dream_status", DreamStatus)
+    if status.notice:
+        return own_check("dreams", "warning", status.notice, "When that is put right, run `backstory dream`.")
+    if status.check_up and status.check_up.faults:
+        message = (
+            f"The unattended run {age(status.check_up.time)} failed in: {', '.join(status.check_up.faults)}."
+        )
+        return own_check(
+            "dreams", "warning", message, "`backstory dream --unattended` tries again, and says why."
+        )
+    return own_check(
+        "dreams", "ok", f"The last was {age(status.last.started)}." if status.last else "None yet."
+    )
 
 
 def _rest(machine: Machine, store: Transport | None) -> Iterator[Check]:
@@ -98,10 +137,7 @@ def _rest(machine: Machine, store: Transport | None) -> Iterator[Check]:
     }
     probed = probe(runnable, {one.name: one.hooks for one in clients if one.hooks}) if runnable else []
     for client in clients:
-        for one in (finding for finding in findings if finding.client == client.name):
-            # An approval that the person has yet to give is a step to take, and no fault.
-            fault: State = "warning" if one.subject == "approval" else "broken"
-            yield Check(client.name, one.subject, "ok" if one.ok else fault, one.message, one.cure)
+        yield from (_as_check(finding) for finding in findings if finding.client == client.name)
         yield from _same_store(client, wiring.get(client.name, Wired()))
         yield from (check for check in probed if check.part == client.name)
         if store and client.reader:

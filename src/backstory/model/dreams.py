@@ -8,6 +8,8 @@ from backstory.model.changes import Change
 from backstory.model.notes import NoteKind
 
 DREAM = "d-"
+TRIALS = "dream-trials"
+"""In the data folder: copies of a store, while change sets are tried on them."""
 
 # An "outdated" change waited until a later dream took its place.
 ChangeState = Literal["waiting", "applied", "skipped", "discarded", "undone", "outdated"]
@@ -74,3 +76,22 @@ class DreamProgress:
     done: int
     total: int
     tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class CheckUp:
+    """What one unattended run found."""
+
+    time: datetime
+    faults: tuple[str, ...] = ()
+    """The checks of `doctor` that failed, by name, and "dream" if the dream did."""
+
+
+@dataclass(frozen=True, slots=True)
+class DreamStatus:
+    last: Dream | None
+    running: DreamProgress | None
+    waiting: int
+    """Changes."""
+    notice: str | None
+    check_up: CheckUp | None

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -29,14 +29,14 @@ from backstory.model.notes import slug
 from backstory.model.results import Forgotten, Merged
 from backstory.operations.context import Context
 from backstory.operations.export_file import DamagedError
-from backstory.operations.forgetting import counted, scrub_files
+from backstory.operations.forgetting import counted, erase, scrub_files
 from backstory.operations.recording import BATCH
 from backstory.operations.upkeep import pauses
 from backstory.operations.writing import index_note
 from backstory.recall.errors_seen import signatures
 from backstory.recall.indexing import embed_all
 from backstory.recall.passages import turn_passages
-from backstory.store import erasure, failures, history, index, schema, tombstones, transfer
+from backstory.store import erasure, failures, history, index, schema, tombstones, transfer, withdrawing
 from backstory.store.database import among
 from backstory.store.outcomes import recount
 from backstory.store.project_matching import adopt, is_known
@@ -91,7 +91,7 @@ class Arrival:
     def __init__(self, context: Context, survey: Survey) -> None:
         self._context, self._store, self._caller = context, context.store, context.caller
         self._survey, self._added = survey, Counter[str]()
-        self._gone = erasure.Doomed()
+        self._gone, self._pared = erasure.Doomed(), False
         self._projects: dict[str, Project] = {}
         with self._store.read() as connection:
             own: dict[str, datetime] = dict(connection.execute(select(schema.tombstones)).all())
@@ -121,23 +121,34 @@ class Arrival:
                 # Notes that came with the file may rest on what only this side has forgotten.
                 doomed = erasure.Doomed(stones=self._unheard)
                 erasure.complete(connection, doomed)
-                self._erase(connection, doomed)
+                self._erase(connection, doomed, self._quoting_unheard())
                 self._take_events(connection, events)
         finally:
             erased = Forgotten()
-            if self._gone != erasure.Doomed():
+            if self._pared or self._gone != erasure.Doomed():
                 erased = replace(counted(self._store, self._gone), scrubbed=scrub_files(self._store))
         embed_all(self._store)
         return Merged(**self._added, erased=erased)
 
-    def _erase(self, connection: Connection, doomed: erasure.Doomed) -> None:
+    def _erase(self, connection: Connection, doomed: erasure.Doomed, suspects: Collection[str] = ()) -> None:
+        withdrawal = withdrawing.plan(connection, doomed, suspects)
+        self._pared |= bool(withdrawal.pared)
         self._gone.notes |= doomed.notes
         self._gone.turns |= doomed.turns
         self._gone.sessions |= doomed.sessions
         self._gone.projects |= doomed.projects
         self._gone.derived |= doomed.derived
         self._gone.untitled |= doomed.untitled
-        erasure.erase(connection, doomed, self._context.clock())
+        erase(connection, doomed, withdrawal, self._context.clock())
+
+    def _quoting_unheard(self) -> list[str]:
+        """The file's notes that draw on what only this side has forgotten."""
+        found = []
+        for note in self._survey.notes.values():
+            drawn = [link.target for link in note.links if link.relation != "about"]
+            signs = {withdrawing.withdrawn_mark(note.id), *drawn, *map(tombstones.title_mark, drawn)}
+            found += [note.id] if signs & self._unheard.keys() else []
+        return found
 
     def _is_mine(self, record: SessionRecord | NoteRecord) -> bool:
         is_private = record.audience != "store" and record.owner != self._caller.owner

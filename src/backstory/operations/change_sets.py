@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import get_args
 
-from backstory.model.dreams import ChangeState, Dream, Proposal
+from backstory.model.dreams import ChangeState, Dream, Proposal, Recall
 from backstory.model.errors import ConflictError, InputError, NotFoundError
 from backstory.model.scopes import Policy
 from backstory.model.validation import Count, Name
@@ -27,10 +28,11 @@ def list_dreams(context: Context, *, waiting: bool = False, limit: Count | None 
 
 
 @operation
-def show_dream(context: Context, *, id: Name | None = None) -> Dream:
-    """Return a dream with its changes, by default the latest that has any."""
+def show_dream(context: Context, *, id: Name | None = None, changes: tuple[Count, ...] = ()) -> Dream:
+    """Return a dream with its changes, or those numbered; by default the latest that has any."""
     with context.store.read() as connection:
-        return dreams.require_dream(connection, context.caller, id)
+        dream = dreams.require_dream(connection, context.caller, id)
+    return replace(dream, changes=tuple(_chosen(dream, changes, get_args(ChangeState))))
 
 
 @operation
@@ -56,7 +58,14 @@ def apply_dream(
         is_alone = (
             reach and reach.notes is not None and not dreamed.notes_written_since(connection, reach.notes)
         )
-        _apply(write, dream.id, chosen, policies or {}, is_approved=bool(changes), unattended=unattended)
+        _apply(
+            write,
+            dream.id,
+            chosen,
+            policies or {},
+            is_approved=bool(changes) and not context.caller.is_agent,
+            unattended=unattended,
+        )
         if reach:
             # What the dream itself has just written is no news for the next.
             reach = replace(reach, notes=counter(connection, CHANGES)) if is_alone else reach
@@ -96,12 +105,21 @@ def undo_dream(context: Context, *, id: Name | None = None, changes: tuple[Count
         return dreams.require_dream(connection, context.caller, dream.id)
 
 
+@operation
+def keep_recall(context: Context, *, id: Name, recall: Recall) -> Dream:
+    """Log how a dream's changes did when they were tried on a copy of the store."""
+    with context.store.write() as connection:
+        dream = replace(dreams.require_dream(connection, context.caller, id), recall=recall)
+        dreams.keep_log(connection, dream)
+        return dream
+
+
 def _chosen(dream: Dream, numbers: Sequence[int], states: Sequence[str]) -> list[Proposal]:
     by_number = {one.number: one for one in dream.changes}
     for number in numbers:
         if number not in by_number:
             raise InputError(
-                f"{dream.id} has no change {number}. Nothing was changed. Run `backstory dream show {dream.id}`."
+                f"{dream.id} has no change {number}. Nothing was changed. See `backstory dream show`."
             )
         if by_number[number].state not in states:
             raise ConflictError(
@@ -132,6 +150,8 @@ def _apply(
             dreams.settle(connection, id, replace(proposal, why=why))
             continue
         try:
+            if policy == "read-only":
+                raise InputError("Its project's memory is read-only.")
             if proposal.state == "undone":
                 move(write, effects := dreams.effects_of(connection, id, proposal.number, Effect), back=False)
             elif note and change.version not in (None, note.version):
@@ -150,9 +170,7 @@ def _hindrance(
     write: Writing, proposal: Proposal, policy: Policy, *, is_approved: bool, unattended: bool
 ) -> str:
     """Why a change must go on waiting, or ""."""
-    if policy == "read-only":
-        return "Its project's memory is read-only."
-    if is_approved:
+    if is_approved or policy == "read-only":
         return ""
     altered = [note for note in altered_by(write, proposal.change) if note.status == "current"]
     if proposal.change.action != "add" and altered and (policy == "review" or write.needs_approval(*altered)):

@@ -132,6 +132,8 @@ def move(write: Writing, effects: Sequence[Effect], *, back: bool) -> None:
             {*had},
         ):
             raise ConflictError(f"{note.path} was edited since.")
+        if write.caller.is_agent:
+            write.require_authority(note, due)
         if due.path != note.path:
             require_free(write.connection, write.caller, due.path, but=note.id)
         write.require_room(due, scope_of(write.connection, note))

@@ -1,21 +1,26 @@
 """Run a dream, watch it and cancel it."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
-from sqlalchemy import Connection
+from pydantic import Field
+from sqlalchemy import select
 
 from backstory.dream import watch
 from backstory.dream.run import Choice, Run
-from backstory.dream.step import Step
-from backstory.model.dreams import Dream, DreamProgress
-from backstory.model.errors import NotFoundError
+from backstory.model.dreams import CheckUp, Dream, DreamProgress, DreamStatus
+from backstory.model.errors import InputError, NotFoundError
 from backstory.model.projects import Place
 from backstory.model.redaction import redact
 from backstory.model.validation import Line, Lines, Name
 from backstory.operations.change_sets import show_dream
 from backstory.operations.context import Context, operation
-from backstory.store import history, jobs
+from backstory.settings.language_model import LanguageModel
+from backstory.store import dreams, events, history, jobs, schema
 from backstory.store.projects import require_project
+from backstory.store.visibility import visible
+
+ModelName = Annotated[str, Field(pattern=r"^\w[^\x00-\x1f]*$", max_length=200)]
 
 
 @operation
@@ -26,19 +31,42 @@ def dream(
     project: Name | Place | None = None,
     again: bool = False,
     steering: Line = "",
+    project_steering: dict[Name, Line] | None = None,
+    model: ModelName | None = None,
+    use_model: bool = True,
 ) -> Dream:
-    """Read the sessions not yet dreamed, or those chosen, and keep a change set. No note changes."""
-    from backstory.dream.steps import EXTRACTING, TIDYING  # no other operation should pay for these
+    """Read the sessions not yet dreamed, or those chosen, and keep a change set. No note changes.
 
-    with context.store.read() as connection:
-        choice = _choice(context, connection, sessions, project, again)
-    return dream_with(context, [*EXTRACTING, *TIDYING], choice, steering)
+    `again` reads dreamed sessions too. `steering` and `model` are for the language model, if one is set.
+    """
+    from backstory.dream.steps import in_order  # no other operation should pay for importing them
+
+    choice = Choice(
+        *_scope(context, sessions, project),
+        again,
+        redact(steering.strip()),
+        project_steering or {},
+        _model(context, model, use_model),
+    )
+    return show_dream(context, id=run_for(context, choice).dream(in_order))
 
 
-def dream_with(context: Context, steps: Sequence[Step], choice: Choice, steering: str = "") -> Dream:
-    models = context.searcher.models
-    run = Run(context.store, context.caller, context.settings, models, context.clock, steps, redact(steering))
-    return show_dream(context, id=run.dream(choice))
+@operation
+def dream_estimate(
+    context: Context,
+    *,
+    sessions: Lines = (),
+    project: Name | Place | None = None,
+    again: bool = False,
+    steering: Line = "",
+    project_steering: dict[Name, Line] | None = None,
+    model: ModelName | None = None,
+    use_model: bool = True,
+) -> str | None:
+    """Say what `dream` would spend on the language model, without calling it. None if nothing."""
+    steered = redact(steering.strip()), project_steering or {}
+    choice = Choice(*_scope(context, sessions, project), again, *steered, _model(context, model, use_model))
+    return run_for(context, choice).estimate()
 
 
 @operation
@@ -50,21 +78,79 @@ def dream_progress(context: Context) -> DreamProgress | None:
 
 
 @operation
-def cancel_dream(context: Context) -> DreamProgress | None:
-    """Ask the caller's running dream to stop. The next goes on from what it has read."""
+def cancel_dream(context: Context, *, id: Name | None = None) -> DreamProgress | None:
+    """Ask the caller's running dream to stop, if it has this id. The next goes on from what it has read."""
+    if (progress := dream_progress(context)) is None or id not in (None, progress.id):
+        return None
     with context.store.write() as connection:
         jobs.cancel(connection, watch.job_name(context.caller))
-    return dream_progress(context)
+    return progress
 
 
-def _choice(
-    context: Context, connection: Connection, ids: Sequence[str], project: str | Place | None, again: bool
-) -> Choice:
+@operation
+def dream_status(context: Context) -> DreamStatus:
+    """Say when the caller last dreamed, what waits, and what the last unattended run found."""
+    caller = context.caller
+    with context.store.read() as connection:
+        last = dreams.list_dreams(connection, caller, limit=1)
+        waiting = dreams.list_dreams(connection, caller, dreams.has_changes("waiting"))
+        checked = events.list_events(connection, caller, "check-up", limit=1)
+        notice = dreams.waiting_notice(connection, caller)
+    return DreamStatus(
+        last[0] if last else None,
+        dream_progress(context),
+        sum(one.counts["waiting"] for one in waiting),
+        notice,
+        CheckUp(checked[0].time, tuple(checked[0].details.get("faults", ()))) if checked else None,
+    )
+
+
+@operation
+def keep_check_up(context: Context, *, faults: Lines = ()) -> CheckUp:
+    """Log an unattended run, with the names of the checks that failed."""
+    found = CheckUp(context.clock(), tuple(map(redact, faults)))
+    with context.store.write() as connection:
+        events.add_event(connection, context.caller, "check-up", found.time, {"faults": found.faults})
+    return found
+
+
+@operation
+def project_folders(context: Context) -> list[tuple[str, str]]:
+    """Pair each project's name with the folders that the caller's own sessions of it ran in."""
+    sessions, caller = schema.sessions, context.caller
+    query = select(schema.projects.c.name, sessions.c.folder).join_from(sessions, schema.projects).distinct()
+    query = query.where(
+        visible(sessions, caller), sessions.c.owner == caller.owner, sessions.c.folder.is_not(None)
+    )
+    with context.store.read() as connection:
+        return sorted((name, folder) for name, folder in connection.execute(query))
+
+
+def run_for(context: Context, choice: Choice) -> Run:
+    return Run(
+        context.store, context.caller, context.settings, context.searcher.models, context.clock, choice
+    )
+
+
+def _scope(
+    context: Context, ids: Sequence[str], project: str | Place | None
+) -> tuple[tuple[str, ...], int | None]:
     keys = []
-    for id in ids:
-        if not (session := history.find_session(connection, context.caller, id.strip(), by_start=True)):
-            raise NotFoundError(
-                f"There is no session {id!r}. Nothing was dreamed. `backstory sessions` lists them."
-            )
-        keys.append(session.key)
-    return Choice(tuple(keys), require_project(connection, project).id if project else None, again)
+    with context.store.read() as connection:
+        for id in ids:
+            if not (session := history.find_session(connection, context.caller, id.strip(), by_start=True)):
+                raise NotFoundError(
+                    f"There is no session {id!r}. Nothing was dreamed. `backstory sessions` lists their ids."
+                )
+            keys.append(session.key)
+        return tuple(keys), require_project(connection, project).id if project else None
+
+
+def _model(context: Context, name: str | None, wanted: bool) -> LanguageModel | None:
+    model = context.settings.language_model if wanted else None
+    if name and not model:
+        raise InputError(
+            f"No language model is turned on, so {name!r} cannot be chosen. Nothing was dreamed. "
+            "Name a provider under [language_model] in settings.toml."
+        )
+    return model.model_copy(update={"model": name}) if model and name else model

@@ -1,18 +1,22 @@
 """Erase something for good."""
 
+import shutil
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection, select
 
+from backstory.home import data_folder
+from backstory.model.dreams import TRIALS
 from backstory.model.errors import InputError, NotFoundError, StoreError
 from backstory.model.projects import Place
 from backstory.model.results import Forgotten
 from backstory.model.scopes import Caller
 from backstory.model.validation import Name
 from backstory.operations.context import Context, operation
-from backstory.store import erasure, events, history, schema, sqlite, tombstones
+from backstory.operations.writing import index_note
+from backstory.store import erasure, events, history, schema, tombstones, withdrawing
 from backstory.store.database import Store
 from backstory.store.erasure import Doomed
 from backstory.store.notes import find_note
@@ -36,11 +40,12 @@ def forget(
     with store.read() if dry_run else store.write() as connection:
         doomed = _one(connection, caller, id.strip(), now) if id else _all(connection, caller, project, now)
         erasure.complete(connection, doomed)
+        withdrawal = withdrawing.plan(connection, doomed)
         exports = events.list_events(connection, caller, "export")
         erased = replace(counted(store, doomed), exports=tuple(sorted({e.details["path"] for e in exports})))
         if dry_run:
             return erased
-        erasure.erase(connection, doomed, now)
+        erase(connection, doomed, withdrawal, now)
     return replace(erased, scrubbed=scrub_files(store))
 
 
@@ -50,6 +55,11 @@ def forget_remains(context: Context) -> bool:
     return scrub_files(context.store)
 
 
+def erase(connection: Connection, doomed: Doomed, withdrawal: withdrawing.Withdrawal, now: datetime) -> None:
+    for note in withdrawing.erase(connection, doomed, withdrawal, now):
+        index_note(connection, note)
+
+
 def counted(store: Store, doomed: Doomed) -> Forgotten:
     return Forgotten(
         notes=len(doomed.notes),
@@ -57,23 +67,20 @@ def counted(store: Store, doomed: Doomed) -> Forgotten:
         sessions=len(doomed.sessions),
         projects=len(doomed.projects),
         derived=len(doomed.derived),
-        backups=len(_backups(store)),
+        backups=len(store.backups()),
     )
 
 
 def scrub_files(store: Store) -> bool:
+    # The copy that a killed dream was trying its changes on.
+    shutil.rmtree(Path(data_folder(), TRIALS), ignore_errors=True)
     try:
         # A backup has an older schema, so nothing can be picked out of it. A log's errors may quote anything.
-        for path in (*_backups(store), *store.path.parent.glob("hooks.log*")):
+        for path in (*store.backups(), *(store.folder.glob("hooks.log*") if store.folder else ())):
             path.unlink(missing_ok=True)
-        with store.connect() as connection:
-            return sqlite.scrub(connection)
+        return store.scrub()
     except (OSError, StoreError):
         return False  # the erasure itself is committed, and the caller must hear that
-
-
-def _backups(store: Store) -> list[Path]:
-    return list(store.path.parent.glob("before-upgrade-*.db"))
 
 
 def _one(connection: Connection, caller: Caller, id: str, now: datetime) -> Doomed:

@@ -20,8 +20,8 @@ from backstory.operations.writing import Writing, cleaned, writing
 from backstory.store import notes as stored
 from backstory.store.database import IDENTITY, counter
 from backstory.store.schema import notes
-from backstory.store.tombstones import buried
 from backstory.store.visibility import visible
+from backstory.store.withdrawing import forgotten_notes
 
 _CLEARED = {"subject": "", "expires": "never"}
 
@@ -44,7 +44,7 @@ def vault_state(context: Context, *, seen: Name | None = None, ids: tuple[Name, 
     with context.store.read() as connection:
         mark = str((*connection.execute(totals.where(visible(notes, caller))).one(), read_only))
         every = None if mark == seen else [n.seen_at(now) for n in stored.list_notes(connection, caller)]
-        return VaultState(caller.agent, mark, read_only, every, list(buried(connection, ids)))
+        return VaultState(caller.agent, mark, read_only, every, forgotten_notes(connection, ids))
 
 
 @operation
@@ -66,7 +66,7 @@ def take_file(
     """
     # Read first, so that a file which was only saved again needs no right to write.
     with context.store.read() as connection:
-        if buried(connection, [id]):
+        if forgotten_notes(connection, [id]):
             return "forgotten"
         note = stored.find_note(connection, context.caller, id)
         versions = stored.list_versions(connection, id) if note else []

@@ -1,4 +1,4 @@
-"""What the resident does unasked: make good missed hooks, embed, and refine while nobody waits."""
+"""What the resident does unasked: make good missed hooks, embed, and refine and dream while nobody waits."""
 
 import ctypes
 import platform
@@ -15,6 +15,7 @@ from backstory.local.intake import log_failures
 from backstory.local.transcripts import on_machine
 from backstory.model import redaction
 from backstory.model.scopes import Caller
+from backstory.server.night import Night
 from backstory.server.open_store import OpenStore
 from backstory.vault import sync_known
 
@@ -31,6 +32,7 @@ def _return_free_memory() -> None:
 class Chores:
     def __init__(self, store: OpenStore, quiet_for: Callable[[], float]) -> None:
         self._store, self._quiet_for = store, quiet_for
+        self._night = Night(store, quiet_for)
         self._wanted = threading.Event()
         self._to_sweep: Machine | None = None
         self._swept_at: float | None = None
@@ -75,6 +77,11 @@ class Chores:
             elif self._may_refine():
                 self._unrefined = False
                 self._attempt(self._refine)
+            elif self._night.has_come():
+                self.is_busy = True
+                self._attempt(lambda: self._night.dream(self._attempt))
+                self.is_busy = False
+                self.refine_later()
             elif self._quiet_for() > 2 * QUIET_SECONDS:
                 continue
             _return_free_memory()

@@ -1,8 +1,9 @@
 """How far each caller has dreamed."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, select
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
 
 from backstory.model.ids import derived_id
 from backstory.model.notes import Note
@@ -82,6 +83,14 @@ def mark_dreamed(connection: Connection, caller: Caller, reach: Reach) -> None:
     }
     row = upsert(connection, dreamers).values(dreamer=who, **marks)
     connection.execute(row.on_conflict_do_update(index_elements=["dreamer"], set_=marks))
+
+
+def postpone(connection: Connection, caller: Caller, keys: Collection[str]) -> None:
+    """Have the caller's next dream read these sessions, even if an earlier one has."""
+    for which in each_in(sessions.c.key, keys):
+        its = dreamed_sessions.c.session_id.in_(select(sessions.c.id).where(which))
+        connection.execute(delete(dreamed_sessions).where(its, dreamed_sessions.c.dreamer == dreamer(caller)))
+        connection.execute(update(dreamers).where(dreamers.c.dreamer == dreamer(caller)).values(sessions=0))
 
 
 def dream_again(connection: Connection, keys: set[str]) -> None:

@@ -1,6 +1,6 @@
 """What the steps of a dream saw in each session. It is derived from turns, and can be made again."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import product
@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select
 
+from backstory.model.ids import SESSION
 from backstory.model.results import Session
 from backstory.model.scopes import Caller
 from backstory.store import schema
@@ -19,7 +20,11 @@ from backstory.store.visibility import visible
 
 MAX_KEY = 500
 """Characters. PostgreSQL indexes no more than 2,700 bytes."""
+MODEL = "language model"
 _SESSIONS = schema.sessions
+
+Seen = tuple[str, str, str, dict[str, Any]]
+"""A kind, a key, a turn's id and data."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,39 +78,48 @@ def steps_done(connection: Connection, sessions: Collection[str]) -> set[tuple[s
     return {(key, step) for rows in found for key, step in rows}
 
 
-def keep_observations(
-    connection: Connection, session: Session, step: str, seen: Iterable[tuple[str, str, str, dict[str, Any]]]
-) -> None:
-    """Replace what a step saw in a session. Each is a kind, a key, a turn's id and data."""
+def keep_observations(connection: Connection, session: Session, step: str, seen: Sequence[Seen]) -> None:
+    """Replace what a step saw in a session."""
     id = connection.execute(select(_SESSIONS.c.id).where(_SESSIONS.c.key == session.key)).scalar_one()
     connection.execute(
         delete(observations).where(observations.c.session_id == id, observations.c.step == step)
     )
-    if seen := list(seen):
-        ids: dict[str, int] = {}
-        for which in each_in(turns.c.key, {turn for _, _, turn, _ in seen}):
-            ids.update(connection.execute(select(turns.c.key, turns.c.id).where(which)).all())
-        rows = [
-            {
-                "session_id": id,
-                "step": step,
-                "kind": kind,
-                "key": key[:MAX_KEY],
-                "turn_id": ids[turn],
-                "data": data,
-            }
-            for kind, key, turn, data in seen
-        ]
-        connection.execute(insert(observations), rows)
+    _add(connection, step, seen)
     stamp = upsert(connection, observed_sessions).values(session_id=id, step=step, turns=session.turns)
     connection.execute(
         stamp.on_conflict_do_update(index_elements=["session_id", "step"], set_={"turns": session.turns})
     )
 
 
+def keep_answers(connection: Connection, seen: Sequence[Seen]) -> None:
+    """Keep what a language model saw, in place of what has the same kind and key."""
+    for kind, key in {(kind, key[:MAX_KEY]) for kind, key, _, _ in seen}:
+        connection.execute(delete(observations).where(observations.c.kind == kind, observations.c.key == key))
+    _add(connection, MODEL, seen)
+
+
+def _add(connection: Connection, step: str, seen: Sequence[Seen]) -> None:
+    places = {
+        turn: {"turn_id": id, "session_id": session_id}
+        for which in each_in(turns.c.key, {turn for _, _, turn, _ in seen})
+        for turn, id, session_id in connection.execute(
+            select(turns.c.key, turns.c.id, turns.c.session_id).where(which)
+        )
+    }
+    rows = [
+        {"step": step, "kind": kind, "key": key[:MAX_KEY], "data": data, **places[turn]}
+        for kind, key, turn, data in seen
+    ]
+    if rows:
+        connection.execute(insert(observations), rows)
+
+
 def drop_observations(connection: Connection, sessions: Collection[str]) -> None:
+    """With all that a model made of several sessions or notes, which is not kept under a session's key."""
     for table in (observations, observed_sessions):
         for which in each_in(_SESSIONS.c.key, sessions):
             connection.execute(
                 delete(table).where(table.c.session_id.in_(select(_SESSIONS.c.id).where(which)))
             )
+    mixed = (observations.c.step == MODEL, ~observations.c.key.startswith(SESSION))
+    connection.execute(delete(observations).where(*mixed))

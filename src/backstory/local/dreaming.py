@@ -1,0 +1,121 @@
+"""What dreaming needs of this machine: projects' specs, and the run that nobody watches."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from backstory.clients.base import Machine
+from backstory.dream.watch import CancelledError
+from backstory.local import doctor
+from backstory.local.dream_trial import recall_with
+from backstory.local.evaluation.questions import Question, read_questions
+from backstory.model.checks import Check
+from backstory.model.dreams import CheckUp, Dream, DreamProgress, DreamStatus
+from backstory.model.errors import ConflictError, InputError, StoreError
+from backstory.model.redaction import redact
+from backstory.model.scopes import Policy
+from backstory.model.spec import strictest
+from backstory.model.validation import storable
+from backstory.routing.router import Router
+from backstory.routing.spec import spec_at
+from backstory.transport import Transport
+
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What the projects that are on this machine declare in their backstory.toml, by name."""
+
+    policies: dict[str, Policy]
+    steering: dict[str, str]
+
+
+def project_terms(transport: Transport, role: str | None) -> Terms:
+    declared: dict[str, list[Policy]] = defaultdict(list)
+    steering = {}
+    for project, folder in transport.call("project_folders", list[tuple[str, str]]):
+        if os.path.lexists(folder) and (found := spec_at(folder)):
+            terms = found.read.spec.for_role(role)
+            declared[project].append(terms.policy)
+            steering[project] = redact(storable(terms.steering))
+    return Terms({project: strictest(its) for project, its in declared.items()}, steering)
+
+
+def watched_dream(transport: Transport, wants_on: Callable[[DreamProgress], bool], **arguments: Any) -> Dream:
+    """Dream, and cancel when `wants_on` says no or the person interrupts."""
+    with ThreadPoolExecutor(1) as pool:
+        dreaming, is_stopping = pool.submit(transport.call, "dream", Dream, **arguments), False
+        while True:
+            try:
+                if wait([dreaming], _POLL_SECONDS).done:
+                    return dreaming.result()
+                if progress := transport.call("dream_progress", DreamProgress | None):  # type: ignore[arg-type]
+                    is_stopping |= not wants_on(progress)
+                    if is_stopping:
+                        transport.call("cancel_dream", object, id=progress.id)
+            except KeyboardInterrupt:
+                is_stopping = True
+
+
+@dataclass(frozen=True, slots=True)
+class Unattended:
+    dream: Dream
+    faults: Sequence[Check]
+
+
+def is_due(router: Router) -> bool:
+    last = router.call("dream_status", DreamStatus).check_up
+    return last is None or datetime.now(UTC) - last.time >= timedelta(hours=router.settings.dream.every_hours)
+
+
+def dream_unattended(router: Router, machine: Machine, should_stop: Callable[[], bool] = bool) -> Unattended:
+    """Check, dream, and apply if recall is no worse. A run that is stopped does not count as one."""
+    faults = doctor.faults(machine, router)
+    names = [f"{check.part} {check.subject}" for check in faults]
+    try:
+        if unsound := next((check for check in faults if check.subject in doctor.VITAL), None):
+            raise StoreError(f"Nothing was dreamed. {unsound.message} {unsound.cure}")
+        dream = _dream_and_try(router, should_stop)
+    except ConflictError:
+        raise  # another dream runs, which is no fault
+    except Exception:
+        router.call("keep_check_up", CheckUp, faults=[*names, "dream"])
+        raise
+    if dream.ending == "finished" and not should_stop():
+        router.call("keep_check_up", CheckUp, faults=names)
+    return Unattended(dream, faults)
+
+
+def _dream_and_try(router: Router, should_stop: Callable[[], bool]) -> Dream:
+    def between_questions() -> None:
+        if should_stop():
+            raise CancelledError
+
+    questions, terms = _questions(router), project_terms(router, router.caller.agent)
+    options = {"use_model": router.settings.dream.use_model, "project_steering": terms.steering}
+    dream = watched_dream(router, lambda _: not should_stop(), **options)
+    if not dream.changes:
+        return dream
+    context = router.stores.context(router.name, router.caller)
+    try:
+        recall = recall_with(context, dream, questions, terms.policies, between_questions)
+    except CancelledError:
+        return dream
+    dream = router.call("keep_recall", Dream, id=dream.id, recall=recall)
+    if not recall.is_no_worse:
+        return dream
+    return router.call("apply_dream", Dream, id=dream.id, unattended=True, policies=terms.policies)
+
+
+def _questions(router: Router) -> list[Question]:
+    if not (named := router.settings.dream.questions):
+        return []
+    try:
+        return read_questions(router.stores.folder / os.path.expanduser(named))  # noqa: PTH111 - as in settings
+    except InputError as error:
+        raise InputError(f"Nothing was dreamed, for lack of the `questions` under [dream]. {error}") from None
