@@ -42,7 +42,7 @@ class _Api:
         except self.sdk.APIStatusError as error:
             wait = error.response.headers.get("retry-after", "")
             seconds = int(wait) if wait.isdecimal() else 0
-            raise refusal(error.status_code, error.message, self.key, _LOG_IN, seconds) from None
+            raise refusal(error.status_code, error.response.text, self.key, _LOG_IN, seconds) from None
         except self.sdk.APIConnectionError as error:
             why = f"The language model at {urlsplit(self.url).netloc} cannot be reached. Is it running?"
             raise NoAnswer(why, free=type(error.__cause__).__name__ == "ConnectError") from None

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from backstory.dream.language.reading import CLAIM, DIGEST, READ
 from backstory.dream.step import Snapshot
 from backstory.model.changes import Change, dreamed_id
-from backstory.model.notes import Evidence, Note, folder_of
+from backstory.model.notes import Evidence, Note
 from backstory.model.results import Session
 from backstory.recall.briefs.prose import clipped
 from backstory.store.database import among
@@ -55,7 +55,6 @@ def search_summary(snapshot: Snapshot, session: Session) -> Iterator[Change]:
         id, evidence = dreamed_id("summary", session.key), tuple(Evidence("turn", turn) for turn in cited)
         note = find_note(snapshot.connection, snapshot.caller, id)
         if note is None:
-            folder = folder_of("project" if session.project else "user", "reference", session.project, None)
             yield Change(
                 "add",
                 id,
@@ -65,7 +64,6 @@ def search_summary(snapshot: Snapshot, session: Session) -> Iterator[Change]:
                 text=text,
                 project=session.project,
                 layer="project" if session.project else "user",
-                path=f"{folder}/sessions/{session.key}.md",
                 valid_from=session.started,
             )
         elif is_ours(note) and note.text != text:

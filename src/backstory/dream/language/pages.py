@@ -1,16 +1,15 @@
 """Add the story of the work, as the model tells it, to the pages that the themes step writes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from backstory.dream.language.asking import Asker
 from backstory.dream.language.drafts import is_ours
-from backstory.dream.language.keeping import Keep
 from backstory.dream.language.pieces import Shown, numbered
 from backstory.dream.language.prompts import WRITING_A_PAGE, Page, as_data, steered
 from backstory.dream.language.provider import NoAnswer
-from backstory.dream.language.reading import CLAIM, DIGEST, sentence
+from backstory.dream.language.reading import CLAIM, DIGEST, Keep, sentence
 from backstory.dream.language.support import Backed, Dropped, check
 from backstory.dream.step import Observation, Snapshot
 from backstory.model.changes import Change
@@ -51,7 +50,7 @@ class PageWriter:
 
     def added_to(self, changes: Sequence[Change]) -> list[Change]:
         """A story is kept, and put back whenever its page is made anew, so no writer undoes the other."""
-        changes = [*changes, *self._untouched(changes)]
+        changes = self._with_texts(changes)
         stories = {one.note: story for one in changes if (story := self._story(one))}
         points: dict[str, list[Observation]] = {id: [] for id in stories}
         for one in observed(*self._reading, PAGE, keys=list(stories)):
@@ -73,14 +72,17 @@ class PageWriter:
             for one in changes
         ]
 
-    def _untouched(self, changes: Sequence[Change]) -> Iterator[Change]:
-        """A theme whose story had to wait may need nothing else by now."""
+    def _with_texts(self, changes: Sequence[Change]) -> list[Change]:
+        """A theme whose story had to wait may need no other change of its text by now."""
         linking = linking_to(*self._reading, "includes", [one.key for one in self._snapshot.sessions])
         taken = {one.note for one in (*self._snapshot.proposed, *changes) if one.text or one.action != "edit"}
+        edits: dict[str, Change] = {}
         for id in sorted({id for ids in linking.values() for id in ids} - taken):
             if (note := find_note(*self._reading, id)) and note.kind == "theme" and is_ours(note):
-                reason = "A language model told its story from what its sessions say."
-                yield Change("edit", id, reason, note.evidence, note.version, text=note.text)
+                own = Change("edit", id, "A language model told its story.", version=note.version)
+                edit = next((one for one in changes if one.note == id), own)
+                edits[id] = replace(edit, text=note.text, evidence=note.evidence)
+        return [*(one for one in changes if one.note not in edits), *edits.values()]
 
     def _story(self, change: Change) -> Story | None:
         note = find_note(*self._reading, change.note)
@@ -125,8 +127,8 @@ def _with_story(change: Change, story: Story, points: Sequence[Observation]) -> 
     ]
     text = _SECTION.sub("", change.text or "")
     if points:
-        lines = "\n".join(f"- {one.data['text']} [{one.turn}]" for one in points)
+        lines = "\n".join(f"- {one.data['text']} ({one.turn})" for one in points)
         head, heading, rest = text.partition("\n\n## ")
-        text = f"{head.rstrip()}\n\n{HEADING}\n{lines}{heading}{rest}"
+        text = f"{head.rstrip()}\n\n{HEADING}\n\n{lines}{heading}{rest}"
     evidence = dict.fromkeys([*change.evidence, *(Evidence("turn", one.turn) for one in points)])
     return replace(change, text=text, evidence=tuple(evidence))

@@ -128,6 +128,10 @@ class Codex(_Program):
             arguments = [
                 *("exec", "--ephemeral", "--skip-git-repo-check", "--sandbox=read-only", "--json", *features),
                 *("--config=web_search=disabled", "--config=notify=[]", "--config=project_doc_max_bytes=0"),
+                *(
+                    "--config=skills.include_instructions=false",
+                    "--config=include_permissions_instructions=false",
+                ),
                 f"--config=mcp_servers={{{servers}}}",
                 f"--config=model_instructions_file={_toml(str(instructions))}",
                 *([f"--model={self.settings.model}"] if self.settings.model else []),

@@ -64,6 +64,8 @@ def check(
 ) -> Backed | Dropped:
     """`outputs` are what the session's tools printed, `squeezed`."""
     text, quote = squeezed(cited.text.replace("\0", "")), squeezed(cited.quote)
+    if re.search(r"!\[|\]\(|\[\[|<(?:img|script|iframe|a)\b", text):
+        return Dropped(text[:LONGEST_CLAIM], "it holds a link or an image")
     if not text or len(text) > LONGEST_CLAIM or len(quote) > LONGEST_QUOTE:
         return Dropped(text[:LONGEST_CLAIM], "it is empty or too long")
     if len(set(terms_of(quote))) < (_FEWEST_TERMS if use != "option" else 1) or (
@@ -175,8 +177,8 @@ def polarity(text: str) -> tuple[set[str], set[str]]:
             continue
         before, after = clause[: negation.start()], clause[negation.end() :]
         if negation["contrast"]:
-            after, _, goal = after.partition(" to ")
-            affirmed |= _terms(f"{before} {goal}")
+            after, *rest = re.split(r" (?:to|for|in|on) ", after, maxsplit=1)
+            affirmed |= _terms(" ".join([before, *rest]))
         elif not re.search(
             r"(?i)(?:\b(?:is|are|was|were|do|does|did|will|can|must|should|has|have) ?|\w)$", before
         ):
