@@ -1,6 +1,6 @@
 import os
 import tarfile
-from contextlib import closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -8,7 +8,8 @@ import pytest
 from backstory import Memory
 from backstory.local.resident import stop_resident
 from backstory.model.scopes import Caller
-from backstory.transport.in_process import InProcess
+from tests.backends import BACKENDS, Backend
+from tests.postgres import running_server
 
 SHARED = Path(__file__).parents[2] / "shared"
 CLIENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_", "ANTHROPIC_", "OPENAI_", "BACKSTORY_", "XDG_")
@@ -16,6 +17,21 @@ CLIENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_", "ANTHROPIC_", "O
 # Models and compiled redaction rules are slow to make and hold no test's data, so all tests share them.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path(__file__).parents[1] / ".test_cache")
 os.environ.setdefault("HF_HOME", str(CACHE / "huggingface"))
+
+# Whatever takes a store in these runs on every backend.
+ONE_SUITE = [Path(__file__).parent / name for name in ("operations", "dream")]
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "backends(*names): run on these of sqlite, postgres and http")
+
+
+def pytest_generate_tests(metafunc):
+    chosen = metafunc.definition.get_closest_marker("backends")
+    in_suite = any(map(metafunc.definition.path.is_relative_to, ONE_SUITE))
+    names = chosen.args if chosen else BACKENDS if in_suite else ()
+    if names and "backend" in metafunc.fixturenames:
+        metafunc.parametrize("backend", names, indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -53,13 +69,49 @@ def real_home(shared, tmp_path_factory):
 
 
 @pytest.fixture
-def memory(home):
-    with Memory.open() as opened:
-        yield opened
+def backend(request, home):
+    with ExitStack() as held:
+        yield Backend(getattr(request, "param", "sqlite"), request, held)
 
 
 @pytest.fixture
-def transport(home):
+def placed_home(backend, home):
+    backend.place(home / "backstory")
+    return home / "backstory"
+
+
+@pytest.fixture
+def memory(backend, placed_home, request):
+    if backend.name == "http":
+        remote = request.getfixturevalue("transport")
+        yield Memory(remote, lambda role: remote.acting_for(Caller(agent=role)))
+    else:
+        with Memory.open() as opened:
+            yield opened
+
+
+@pytest.fixture
+def transport(backend, placed_home):
     """The same store as `memory`, for operations that only the doors call."""
-    with closing(InProcess.open(home / "backstory", Caller())) as opened:
-        yield opened
+    return backend.open(placed_home)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """One real server for each process of the run. A test that stops one takes `own_postgres`."""
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def own_postgres():
+    """A server with `stop()`, `start()`, `restart()` and `url()`, for this test alone."""
+    with running_server() as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """A new database, with an empty private store. `with_store` gives the URL of another store in it."""
+    with postgres.database() as name:
+        yield postgres.url(name)

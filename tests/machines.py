@@ -1,11 +1,11 @@
 """Several stores that share a clock which moves only when it is read or told to."""
 
 from datetime import UTC, datetime, timedelta
+from itertools import count
 
 import pytest
 
 from backstory.model.scopes import Caller
-from backstory.transport.in_process import InProcess
 
 
 class Clock:
@@ -43,26 +43,31 @@ class Machine:
         return sorted(note.text for note in self.notes(**asked))
 
     def bytes(self):
-        return b"".join(path.read_bytes() for path in self.folder.rglob("*") if path.is_file()).lower()
+        """All that the folder's files hold, and of a store in PostgreSQL every row of every table."""
+        files = b"".join(path.read_bytes() for path in self.folder.rglob("*") if path.is_file())
+        return (files + (b"" if self.store.file else every_row(self.store))).lower()
+
+
+def every_row(store):
+    with store.read() as connection:
+        listed = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        tables = connection.exec_driver_sql(listed).scalars()
+        rows = " UNION ALL ".join(f'SELECT whole::text FROM "{name}" whole' for name in tables)
+        return "\n".join(connection.exec_driver_sql(rows).scalars()).encode()
 
 
 class Machines:
-    def __init__(self, folder, step=timedelta(seconds=1)):
-        self.folder, self.clock, self._opened = folder, Clock(step), []
+    def __init__(self, folder, backend, step=timedelta(seconds=1)):
+        self.folder, self.backend, self.clock, self._numbers = folder, backend, Clock(step), count()
 
     def new(self):
-        folder = self.folder / f"machine-{len(self._opened)}"
-        self._opened.append(transport := InProcess.open(folder, Caller(), models="none"))
+        folder = self.folder / f"machine-{next(self._numbers)}"
+        self.backend.place(folder)
+        transport = self.backend.open(folder, models="none")
         transport.context.clock = self.clock
         return Machine(folder, transport)
 
-    def close(self):
-        for transport in self._opened:
-            transport.close()
-
 
 @pytest.fixture
-def machines(tmp_path):
-    made = Machines(tmp_path)
-    yield made
-    made.close()
+def machines(tmp_path, backend):
+    return Machines(tmp_path, backend)

@@ -1,7 +1,6 @@
 """Random work on a real store, against a model of what docs/notes.md, export.md and forgetting.md promise."""
 
 import random
-from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -309,13 +308,15 @@ WEIGHTS = {"remember": 8, "edit": 2, "use_the_vault": 3, "forget": 3, "record": 
 STEPS = [name for name in vars(Run) if name[0] != "_" for _ in range(WEIGHTS.get(name, 1))]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_store_agrees_with_the_model_on_both_clocks(seed, tmp_path):
-    with closing(Machines(tmp_path, step=timedelta(0))) as machines:
-        run = Run(seed, machines)
-        for _ in range(80):
-            machines.clock.now += HOUR
-            step = run.dice.choice(STEPS)
-            print(machines.clock.now, step)  # shown when the test fails
-            getattr(run, step)()
-            run._compare()
+@pytest.mark.parametrize(
+    ("backend", "seed"), [("sqlite", 0), ("sqlite", 1), ("postgres", 2), ("http", 3)], indirect=["backend"]
+)
+def test_the_store_agrees_with_the_model_on_both_clocks(backend, seed, tmp_path):
+    machines = Machines(tmp_path, backend, step=timedelta(0))
+    run = Run(seed, machines)
+    for _ in range(80):
+        machines.clock.now += HOUR
+        step = run.dice.choice(STEPS)
+        print(machines.clock.now, step)  # shown when the test fails
+        getattr(run, step)()
+        run._compare()

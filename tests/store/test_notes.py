@@ -12,7 +12,7 @@ def add(transport, numbers, project):
 
 def steps_of(transport, work):
     """SQLite's own count of its steps, which a busy machine does not change."""
-    steps, engine = [], transport.context.store._engine
+    steps, engine = [], transport.context.store._backend._engine
 
     def count(connection, *_):
         connection.set_progress_handler(lambda: steps.append(1), 1)

@@ -52,6 +52,7 @@ _MISSES_OF_A_SET = 10
     "--baseline", type=_FILE, help="Exit with 1 if a question does worse than in this saved --json."
 )
 @click.option("--plot", type=_FILE, help="Draw the result in a .png, .svg or .pdf file.")
+@click.option("--database", metavar="URL", help="Make a set's throwaway stores in this PostgreSQL database.")
 @options.json_option
 def eval(
     source: Path,
@@ -60,6 +61,7 @@ def eval(
     floors: Sequence[str],
     baseline: Path | None,
     plot: Path | None,
+    database: str | None,
     as_json: bool,
 ) -> None:
     """A folder with corpus.jsonl and questions.jsonl is run in throwaway stores.
@@ -74,7 +76,7 @@ def eval(
     earlier = read_baseline(baseline) if baseline else None
     if plot:
         check_plottable(plot)
-    report = _run(source, sample, unasked)
+    report = _run(source, sample, unasked, database)
     if as_json:
         print_json(report)
     else:
@@ -89,10 +91,13 @@ def eval(
         sys.exit(1)
 
 
-def _run(source: Path, sample: int | None, unasked: bool) -> Report:
+def _run(source: Path, sample: int | None, unasked: bool, database: str | None) -> Report:
     if source.is_dir():
         scopes = read_set(source, sample=sample)
-        return _gathered(run_set(scopes, unasked=unasked), sum(len(scope.questions) for scope in scopes))
+        outcomes = run_set(scopes, unasked=unasked, database=database)
+        return _gathered(outcomes, sum(len(scope.questions) for scope in scopes))
+    if database:
+        raise click.UsageError("--database is for a set. A file of questions is asked of your own store.")
     questions = sampled(read_questions(source), sample)
     with Memory.open() as memory:
         return _gathered(run_questions(memory, questions, unasked=unasked), len(questions))

@@ -14,16 +14,18 @@ def stores(as_json: bool) -> None:
     """A store is a hard boundary: what is said in one's folders reaches no other. They are named in
     settings.toml, and `--store NAME` points a command at one.
     """
+    from backstory.model.locations import label_of
     from backstory.routing.mapping import mapped_store
     from backstory.settings import FILE_NAME, PRIVATE, load_settings
 
     data = Path(data_folder())
     settings = load_settings(data)
     current = mapped_store(settings, options.current_folder()) or PRIVATE
+    places = {name: label_of(settings.store_location(data, name)) for name in settings.store_names}
     listed = [
         {"name": name, "current": name == current}
-        | settings.store(name).model_dump()
-        | {"path": str(settings.store_folder(data, name))}
+        | settings.store(name).model_dump(exclude={"database"})
+        | {"path": places[name]}
         for name in settings.store_names
     ]
     if as_json:
@@ -35,7 +37,7 @@ def stores(as_json: bool) -> None:
         say(dotted((name, PROJECT), *((mark, QUIET) for mark, holds in marks.items() if holds)))
         folders = [*store.folders, *["all that no other takes"] * (name == PRIVATE)]
         rows = [
-            ("Path", short_path(str(settings.store_folder(data, name)))),
+            ("Path", short_path(places[name])),
             ("Folders", ", ".join(folders)),
             ("Also reads", ", ".join(settings.attached_to(name))),
         ]

@@ -27,6 +27,8 @@ class Address:
         else:
             self.folder = f"/tmp/backstory-{os.getuid()}"
         identity = os.fsencode(f"{__version__} {os.path.normcase(os.path.realpath(self.data))}")
+        # A resident that was started without this variable has other stores open.
+        identity += os.fsencode(os.environ.get("BACKSTORY_DATABASE", ""))
         stem = os.path.join(self.folder, blake2b(identity, digest_size=10).hexdigest())
         self.socket = f"{stem}.sock"
         self.lock = f"{stem}.lock"

@@ -33,12 +33,18 @@ def damaged(folder: Path) -> str:
     )
 
 
+def _cure(store: Store) -> str:
+    if store.file:
+        return damaged(store.file.parent)
+    return "Check that PostgreSQL runs. If it does, restore the store's schema from a backup."
+
+
 def check_store(store: Store) -> Iterator[Check]:
     yield _integrity(store)
     yield _write_and_read(store)
-    if os.name == "posix":
-        yield _privacy(store.path)
-    if disk := network_disk(store.path.resolve(), _mounts()):
+    if store.file and os.name == "posix":
+        yield _privacy(store.file)
+    if store.file and (disk := network_disk(store.file.resolve(), _mounts())):
         message = f"The store is on a network disk ({disk}), where SQLite's locks can fail and corrupt it."
         yield own_check(
             "disk",
@@ -50,13 +56,12 @@ def check_store(store: Store) -> Iterator[Check]:
 
 def _integrity(store: Store) -> Check:
     try:
-        with store.read() as connection:
-            verdict = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
+        verdict = store.damage()
     except StoreError as error:
         verdict = cause_of(error)
-    if verdict == "ok":
-        return own_check("store", "ok", f"{store.path} is intact.")
-    return own_check("store", "broken", f"{store.path} is damaged: {verdict}", damaged(store.path.parent))
+    if verdict is None:
+        return own_check("store", "ok", f"{store.label} is intact.")
+    return own_check("store", "broken", f"{store.label} is damaged: {verdict}", _cure(store))
 
 
 def _write_and_read(store: Store) -> Check:
@@ -74,7 +79,7 @@ def _write_and_read(store: Store) -> Check:
         )
         return own_check("writing", "broken", f"A write failed: {cause_of(error)}.", cure)
     if found != value:
-        return own_check("writing", "broken", "A write was lost.", damaged(store.path.parent))
+        return own_check("writing", "broken", "A write was lost.", _cure(store))
     return own_check("writing", "ok", "A write was saved and read back.")
 
 

@@ -27,7 +27,7 @@ def repository_folders(context: Context, *, remote: Name) -> list[str]:
 @operation
 def own_folder(context: Context) -> str | None:
     """Return where copies of this store's text belong. None if nothing may be written there."""
-    return None if context.store.refusal else str(context.store.path.parent)
+    return str(context.store.folder) if context.store.folder and not context.store.refusal else None
 
 
 @operation

@@ -19,7 +19,7 @@ from backstory.store.transfer import all_records
 def export(context: Context, *, path: Name) -> Exported:
     """Write one snapshot of all that is within the caller's reach. A name that ends in .gz packs it."""
     file, store = Path(path).resolve(), context.store
-    if file.is_relative_to(store.path.parent.resolve()):
+    if store.folder and file.is_relative_to(store.folder.resolve()):
         raise InputError(
             f"{file} is inside Backstory's own folder, where nothing may outlive `forget`. "
             "Nothing was exported. Name a file elsewhere."

@@ -65,7 +65,7 @@ def status(context: Context) -> Status:
     with context.store.read() as connection:
         totals = history.totals_by_client(connection, caller)
         return Status(
-            store=str(context.store.path),
+            store=context.store.label,
             size=context.store.size(),
             projects=connection.scalar(select(func.count()).select_from(schema.projects)) or 0,
             sessions={client: count for client, (count, _) in totals.items() if client != GIT},

@@ -9,11 +9,14 @@ from backstory.recall.indexing import EMBEDDED
 from backstory.recall.vectors import Matrix, best, unit
 from backstory.recall.word_vectors import MODEL, WIDTH
 from backstory.store import changes
+from backstory.store.backend import backend_of
 from backstory.store.database import counter
 
 # Past this many passages, their signs alone choose the few whose vectors are compared.
 MOST_COMPARED = 6000
 SIFTED = 1500
+# An index knows no filter. Where that leaves less than this share, scanning what it leaves is surer.
+LEAST_SHARE_FOR_INDEX = 0.25
 _SIFT_STEP = 32_768  # rows whose working arrays fit a processor's cache
 # A small store's mean is mostly its subject, not the drift that all texts share.
 _MEAN_PRIOR = 30
@@ -28,6 +31,8 @@ class Meanings:
         self._session_sums = np.zeros((1, WIDTH), np.float32)
         self._session_counts = np.zeros(1, np.float32)
         self._sum = np.zeros(WIDTH, np.float64)
+        self.connection: Connection | None = None
+        """That of the search under way, through which the database's index is asked."""
 
     def catch_up(self, connection: Connection, removed: Ids) -> None:
         rows, sessions = self._catalog.passages.rows, self._catalog.sessions.rows
@@ -90,10 +95,19 @@ class Meanings:
     def nearest(self, query: Matrix, allowed: NDArray[np.bool_], count: int) -> tuple[Ids, Matrix]:
         """Return passages in no order, with their cosines."""
         few = np.count_nonzero(allowed) <= MOST_COMPARED
-        ids = np.flatnonzero(allowed) if few else self._sift(query, allowed)
+        ids = np.flatnonzero(allowed) if few else self._shortlist(query, allowed)
         cosines = self.cosines(query, ids)
         top = best(cosines, count)
         return ids[top], cosines[top]
+
+    def _shortlist(self, query: Matrix, allowed: NDArray[np.bool_]) -> Ids:
+        share = np.count_nonzero(allowed) / self._catalog.count
+        if self.connection is not None and share >= LEAST_SHARE_FOR_INDEX:
+            near = backend_of(self.connection).nearest(self.connection, query > 0, round(SIFTED / share))
+            # The filter may bar just what lies near the query.
+            if near is not None and np.count_nonzero(allowed[near]) >= SIFTED // 2:
+                return np.compress(allowed[near], near)
+        return self._sift(query, allowed)
 
     def _sift(self, query: Matrix, allowed: NDArray[np.bool_]) -> Ids:
         """Return the passages whose signs agree most with the query's."""

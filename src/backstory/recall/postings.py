@@ -1,13 +1,15 @@
 """Where each term stands. The lists that searches used lately stay in memory."""
 
 from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import Connection
 
 from backstory.recall.catalog import Ids
-from backstory.store import changes, sqlite
+from backstory.store import changes
+from backstory.store.backend import backend_of
 
 MOST_CACHED = 8_000_000  # entries of 6 bytes
 # After a greater change it is cheaper to read the lists again than to extend them.
@@ -32,11 +34,13 @@ class Postings:
         self._cached: OrderedDict[str, Posting] = OrderedDict()
         self._entries = 0
 
-    def of(self, connection: Connection, term: str) -> Posting:
-        if term not in self._cached:
-            self._keep(term, _posting(sqlite.postings(connection, term)))
-        self._cached.move_to_end(term)
-        found = self._cached[term]
+    def of(self, connection: Connection, terms: Collection[str]) -> dict[str, Posting]:
+        if missing := [term for term in terms if term not in self._cached]:
+            for term, occurrences in backend_of(connection).postings(connection, missing):
+                self._keep(term, _posting(occurrences))
+        found = {term: self._cached[term] for term in terms}
+        for term in terms:
+            self._cached.move_to_end(term)
         while self._entries > MOST_CACHED:
             self._entries -= len(self._cached.popitem(last=False)[1].passages) + _OVERHEAD
         return found

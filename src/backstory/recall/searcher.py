@@ -87,6 +87,7 @@ class Searcher:
         # The snapshot begins with the first read, so under the lock it is never older than the arrays.
         with self._lock:
             self._catch_up(connection)
+            self._meanings.connection = connection
             found = self._candidates(connection, request)
         if found is None:
             return None
@@ -108,6 +109,8 @@ class Searcher:
         revision = counter(connection, CHANGES)
         if revision == self._revision:
             return
+        if revision < self._revision:  # the database was restored, or a standby took over
+            self._reset()
         try:
             removed = self._catalog.holding(
                 removed_since(connection, self._revision) if self._revision else []

@@ -23,7 +23,7 @@ def saturated(counts: Matrix | Ids, relative_length: Matrix) -> Matrix:
 class WordMatch:
     def __init__(self, connection: Connection, catalog: Catalog, postings: Postings, query: Query) -> None:
         self._catalog = catalog
-        self._postings = {term: postings.of(connection, term) for term in query.weights}
+        self._postings = postings.of(connection, query.weights)
         self.worth = np.array(
             [query.weights[term] * query.rarities[term] for term in query.weights], np.float32
         )

@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from backstory.model.errors import BackstoryError, NotFoundError, StoreError
+from backstory.model.locations import PRIVATE, Location
 from backstory.model.scopes import Caller
 from backstory.operations.context import Context
 from backstory.recall.models import Models
 from backstory.recall.searcher import Searcher
 from backstory.settings import FILE_NAME, ModelUse, load_settings
-from backstory.store import sqlite
+from backstory.store import backend
 from backstory.store.database import Store
 
 
@@ -23,9 +24,10 @@ class Stores:
         self.folder, self._use, self._patience = folder, models, patience
         self.settings = load_settings(folder)
         self.models = Models(self.settings, models)
-        self.private = Store(folder, patience)
-        self._open = {(folder, False): (self.private, Searcher(self.private, self.models), _identity(folder))}
-        self._opening: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+        self._own = own = self.location_of(PRIVATE)
+        self.private = Store(own, patience, folder=folder)
+        self._open = {(own, False): (self.private, Searcher(self.private, self.models), _identity(own))}
+        self._opening: dict[Location, threading.Lock] = defaultdict(threading.Lock)
         # Closing deletes the journal by its name, which may by now be another database's.
         self._replaced: list[Store] = []
         self.bookmarked_in: dict[str, str] = {}
@@ -50,36 +52,43 @@ class Stores:
             )
         return self.settings.store_folder(self.folder, name)
 
+    def location_of(self, name: str) -> Location:
+        self.folder_of(name)
+        return self.settings.store_location(self.folder, name)
+
     def exists(self, name: str) -> bool:
-        return bool(_identity(self.folder_of(name)))
+        return bool(_identity(self.location_of(name)))
 
     def is_replaced(self) -> bool:
-        """Whether the private store's file was deleted, or is now another."""
-        return self._open[self.folder, False][2] != _identity(self.folder)
+        """Whether the private store's file was deleted or is now another, or the settings have moved it."""
+        own = self.location_of(PRIVATE)
+        return own != self._own or self._open[own, False][2] != _identity(own)
 
     def context(self, name: str, caller: Caller) -> Context:
-        folder, read_only = self.folder_of(name), self.settings.store(name).read_only
-        with self._opening[folder]:
-            held = self._open.get((folder, read_only))
-            if held and held[0] is not self.private and held[2] != _identity(folder):
-                self._replaced.append(self._open.pop((folder, read_only))[0])
-            if (folder, read_only) not in self._open:
-                store = self._opened(name, folder, read_only)
-                self._open[folder, read_only] = store, Searcher(store, self.models), _identity(folder)
-            store, searcher, _ = self._open[folder, read_only]
+        location, read_only = self.location_of(name), self.settings.store(name).read_only
+        key = location, read_only
+        with self._opening[location]:
+            held = self._open.get(key)
+            if held and held[0] is not self.private and held[2] != _identity(location):
+                self._replaced.append(self._open.pop(key)[0])
+            if key not in self._open:
+                store = self._opened(name, location, read_only)
+                self._open[key] = store, Searcher(store, self.models), _identity(location)
+            store, searcher, _ = self._open[key]
         caller = replace(caller, policy="read-only") if read_only else caller
         return Context(store, searcher, self.settings, caller, pauses_in=self.private)
 
-    def _opened(self, name: str, folder: Path, read_only: bool) -> Store:
+    def _opened(self, name: str, location: Location, read_only: bool) -> Store:
+        folder = self.folder_of(name)
         if not read_only:
-            return Store(folder, self._patience)
-        if not _identity(folder):
+            return Store(location, self._patience, folder=folder)
+        if not _identity(location):
             raise StoreError(f"There is no store in {folder}. Correct the `path` of the store {name!r}.")
         refusal = (
             f"The store {name!r} is read-only. Nothing was changed. "
             f"Choose another with --store, or take `read_only` out of {self.folder / FILE_NAME}."
         )
-        return Store(folder, self._patience, refusal=refusal)
+        return Store(location, self._patience, refusal=refusal, folder=folder)
 
     def warm(self) -> None:
         for name in self.settings.store_names:
@@ -88,14 +97,16 @@ class Stores:
                     self.context(name, Caller()).searcher.warm()
 
     def close(self) -> None:
-        for (folder, _), (store, _, identity) in list(self._open.items()):
-            if identity == _identity(folder):
+        for (location, _), (store, _, identity) in list(self._open.items()):
+            if identity == _identity(location):
                 store.close()
 
 
-def _identity(folder: Path) -> tuple[int, ...]:
+def _identity(location: Location) -> tuple[object, ...]:
+    if isinstance(location, str):  # no file can be swapped under a store in PostgreSQL
+        return (location,)
     try:
-        status = (folder / sqlite.FILE_NAME).stat()
+        status = (location / backend.FILE_NAME).stat()
     except OSError:
         return ()
     return status.st_dev, status.st_ino

@@ -1,13 +1,17 @@
 """The user's settings: `settings.toml` in the data folder."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
+from backstory.home import data_folder
 from backstory.model.errors import InputError
+from backstory.model.locations import PRIVATE as PRIVATE
+from backstory.model.locations import STORE_NAME, Location, label_of, store_in, with_store
 from backstory.model.validation import complaint
 from backstory.settings.dreaming import Dreaming
 from backstory.settings.language_model import LanguageModel
@@ -15,7 +19,7 @@ from backstory.settings.section import Section
 from backstory.settings.serving import Serving
 
 FILE_NAME = "settings.toml"
-PRIVATE = "private"
+DATABASE_VARIABLE = "BACKSTORY_DATABASE"
 
 # A command may fetch a model, the resident uses what is on disk, and a hook on its own loads none.
 ModelUse = Literal["fetch", "present", "none"]
@@ -38,9 +42,22 @@ class Embedding(OnnxModel):
     """The environment variable that holds the endpoint's key."""
 
 
+def _of_a_store(url: str) -> str:
+    store_in(url)
+    return url
+
+
+def _of_a_database(url: str) -> str:
+    if store_in(url) != PRIVATE:
+        raise InputError("this holds every store, each under its own name, so it takes no `store=`")
+    return url
+
+
 class StoreSettings(Section):
     path: Annotated[str, Field(pattern=r"^[^\x00]+$")] | None = None
     """Its folder, by default `stores/NAME` in the data folder."""
+    database: Annotated[str, AfterValidator(_of_a_store)] | None = Field(None, repr=False)
+    """The URL of its own PostgreSQL database, in which `?store=` may give it another name."""
     folders: tuple[Annotated[str, Field(pattern=r"^\s*[^\s\x00][^\x00]*$")], ...] = ()
     """Folders, or glob patterns, whose sessions go to it."""
     attach: tuple[str, ...] = ()
@@ -49,6 +66,8 @@ class StoreSettings(Section):
 
 
 class Settings(Section):
+    database: Annotated[str, AfterValidator(_of_a_database)] | None = Field(None, repr=False)
+    """The URL of the PostgreSQL database for every store that names no `path` or `database` of its own."""
     ignore: tuple[str, ...] = ()
     """Folders, or glob patterns, whose sessions are never captured."""
     commits: bool = True
@@ -60,9 +79,7 @@ class Settings(Section):
     dream: Dreaming = Dreaming()
     language_model: LanguageModel | None = None
     server: Serving = Serving()
-    stores: dict[Annotated[str, Field(pattern=r"^\w[\w-]{0,59}$")], StoreSettings] = Field(
-        default_factory=dict
-    )
+    stores: dict[Annotated[str, Field(pattern=STORE_NAME)], StoreSettings] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _stores_are_clear(self) -> Self:
@@ -88,6 +105,17 @@ class Settings(Section):
         path = "" if name == PRIVATE else self.store(name).path or f"stores/{name}"
         return data / os.path.expanduser(path)  # noqa: PTH111 - pathlib raises on an unknown user
 
+    def store_location(self, data: Path, name: str) -> Location:
+        """Where the store of any valid name lies, whether the settings list it or not."""
+        if not re.fullmatch(STORE_NAME, name):
+            raise InputError("A store's name is at most 60 letters, digits, dashes and underscores.")
+        store = self.store(name)
+        if store.database:
+            return with_store(store.database, store_in(store.database, name))
+        if self.database and not store.path:
+            return with_store(self.database, name)
+        return self.store_folder(data, name)
+
     def attached_to(self, name: str) -> list[str]:
         return [other for other in dict.fromkeys(self.store(name).attach) if other != name]
 
@@ -102,18 +130,30 @@ def _spelled(path: str | Path) -> str:
 
 def load_settings(folder: Path) -> Settings:
     path = folder / FILE_NAME
-    try:
-        settings = Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except (FileNotFoundError, NotADirectoryError):
-        return Settings()
-    except ValidationError as error:
-        raise InputError(f"{path}: {complaint(error)}. Correct or remove that setting.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
-        raise InputError(f"{path} cannot be read as UTF-8 TOML: {error}. Correct or remove it.") from None
+    settings = _read(path)
+    # Another folder, such as a demo's, must not become the team's store because of a variable.
+    if (url := os.environ.get(DATABASE_VARIABLE)) and _spelled(folder) == _spelled(data_folder()):
+        try:
+            settings = settings.model_copy(update={"database": _of_a_database(url)})
+        except InputError as error:
+            raise InputError(f"{DATABASE_VARIABLE}: {error}. Correct or unset that variable.") from None
     taken: dict[str, str] = {}
     for name in settings.store_names:
         if (first := taken.setdefault(_spelled(settings.store_folder(folder, name)), name)) != name:
             raise InputError(
                 f"{path}: the stores {first} and {name} are one folder. Give each its own `path`."
             )
+        if (first := taken.setdefault(label_of(settings.store_location(folder, name)), name)) != name:
+            raise InputError(f"{path}: the stores {first} and {name} are one. Give each its own `?store=`.")
     return settings
+
+
+def _read(path: Path) -> Settings:
+    try:
+        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except (FileNotFoundError, NotADirectoryError):
+        return Settings()
+    except ValidationError as error:
+        raise InputError(f"{path}: {complaint(error)}. Correct or remove that setting.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
+        raise InputError(f"{path} cannot be read as UTF-8 TOML: {error}. Correct or remove it.") from None

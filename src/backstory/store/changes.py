@@ -3,12 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import BigInteger, Connection, Row, func, select, type_coerce
+from sqlalchemy import BigInteger, Connection, Row, Select, func, select, type_coerce
 
 from backstory.store.schema import notes, passages, removed_passages, sessions, turns, vectors
 
 Rows = Sequence[Row[*tuple[Any, ...]]]
 PIECE = 5000
+
+
+def _in_pieces(connection: Connection, query: Select[*tuple[Any, ...]]) -> Iterator[Rows]:
+    with connection.execute(query.execution_options(stream_results=True)) as streamed:
+        yield from streamed.partitions(PIECE)
 
 
 def new_passages(connection: Connection, after: int) -> Iterator[Rows]:
@@ -27,7 +32,7 @@ def new_passages(connection: Connection, after: int) -> Iterator[Rows]:
         turns.c.branch,
         turns.c.thread,
     ).outerjoin_from(passages, turns)
-    return connection.execute(query.where(passages.c.id > after).order_by(passages.c.id)).partitions(PIECE)
+    return _in_pieces(connection, query.where(passages.c.id > after).order_by(passages.c.id))
 
 
 def new_terms(connection: Connection, after: int) -> Rows:
@@ -37,7 +42,7 @@ def new_terms(connection: Connection, after: int) -> Rows:
 
 def new_vectors(connection: Connection, model: str, after: int, upto: int) -> Iterator[Rows]:
     query = select(vectors.c.passage_id, vectors.c.data).where(vectors.c.model == model)
-    return connection.execute(query.where(vectors.c.passage_id.between(after + 1, upto))).partitions(PIECE)
+    return _in_pieces(connection, query.where(vectors.c.passage_id.between(after + 1, upto)))
 
 
 def removed_since(connection: Connection, revision: int) -> list[int]:

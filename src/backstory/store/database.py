@@ -1,6 +1,7 @@
 """An open store, and its transactions."""
 
 import copy
+import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +11,10 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, inspect, se
 from sqlalchemy.exc import DBAPIError
 
 from backstory.model.errors import StoreError
-from backstory.store import sqlite
+from backstory.model.locations import Location, is_database
+from backstory.store.backend import FILE_NAME, open_backend
 from backstory.store.schema import REVISION, counters
+from backstory.store.upserts import upsert
 
 T = TypeVar("T")
 
@@ -21,19 +24,25 @@ _COUNTER = select(counters.c.value).where(counters.c.name == bindparam("name"))
 
 
 class Store:
-    def __init__(self, folder: Path, patience: float = 30, *, refusal: str | None = None) -> None:
-        """Open the store in a folder, making it if need be. A write waits `patience` seconds for its turn.
+    def __init__(
+        self,
+        location: Location,
+        patience: float = 30,
+        *,
+        refusal: str | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        """Open the store in a folder or at a `postgresql://` URL, making it if need be.
 
-        With a `refusal` it is opened read-only, and every write fails with those words.
+        A write waits `patience` seconds for its turn. With a `refusal` the store is opened read-only, and
+        every write fails with those words. `folder` is for the vault and logs of a store in PostgreSQL.
         """
-        self.path, self.refusal = folder / sqlite.FILE_NAME, refusal
-        try:
-            self._engine = (sqlite.open_read_only if refusal else sqlite.open_engine)(self.path, patience)
-        except OSError as error:
-            raise StoreError(
-                f"The store cannot be made in {folder}: {error.strerror}. "
-                "Set BACKSTORY_HOME to a folder that you can write to."
-            ) from error
+        location = location if is_database(location) else Path(location)
+        self.file = location / FILE_NAME if isinstance(location, Path) else None
+        self.folder, self.refusal = self.file.parent if self.file else folder, refusal
+        self._backend = open_backend(location, patience, read_only=bool(refusal))
+        self.label, self.remains = self._backend.label, self._backend.remains
+        self.path = (self.folder or Path(os.devnull)) / FILE_NAME
         try:
             self._bring_up_to_date()
         except BaseException:
@@ -43,25 +52,27 @@ class Store:
     def _bring_up_to_date(self) -> None:
         with self.read() as connection:
             found = stored_revision(connection)
+        if found is None and self.refusal:
+            raise StoreError(f"There is no store at {self.label}. Correct where the settings look for it.")
         if found != REVISION and self.refusal:
             raise StoreError(
-                f"The store at {self.path} has another schema ({found}; this Backstory knows {REVISION}), "
+                f"The store at {self.label} has another schema ({found}; this Backstory knows {REVISION}), "
                 "and is read-only. Upgrade Backstory, or open the store once without `read_only`."
             )
         if found != REVISION:
             from backstory.store.migrate import migrate  # Alembic takes a quarter of a second to import
 
             with self.connect() as connection:
-                migrate(connection, self.path)
+                migrate(connection, found)
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         try:
-            with self._engine.connect() as connection:
+            with self._backend.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            raise StoreError(
-                f"The store at {self.path} failed: {error.orig}. "
+            raise self._backend.explain(error.orig or error) or StoreError(
+                f"The store at {self.label} failed: {error.orig}. "
                 "What was saved before is untouched. Run `backstory doctor`."
             ) from error
 
@@ -69,7 +80,7 @@ class Store:
     def read(self) -> Iterator[Connection]:
         """One snapshot, which waits for no writer."""
         with self.connect() as connection:
-            sqlite.begin(connection, write=False)
+            self._backend.begin_read(connection)
             yield connection
 
     @contextmanager
@@ -78,8 +89,7 @@ class Store:
         if self.refusal:
             raise StoreError(self.refusal)
         with self.connect() as connection:
-            sqlite.await_disk(connection, not repeatable)
-            sqlite.begin(connection, write=True, wait=wait)
+            self._backend.begin_write(connection, wait=wait, repeatable=repeatable)
             yield connection
             connection.commit()
 
@@ -90,10 +100,32 @@ class Store:
         return view
 
     def size(self) -> int:
-        return sum(path.stat().st_size for path in self.path.parent.glob(f"{self.path.name}*"))
+        with self.connect() as connection:
+            return self._backend.size(connection)
+
+    def damage(self) -> str | None:
+        with self.read() as connection:
+            return self._backend.damage(connection)
+
+    def backups(self) -> list[Path]:
+        """The copies that were made before upgrades."""
+        return self._backend.backups()
+
+    def scrub(self) -> bool:
+        """Clear deleted text from all but what `remains` names. False if trying again may clear more."""
+        with self.connect() as connection:
+            return self._backend.scrub(connection)
+
+    def destroy(self) -> None:
+        """Close a throwaway store for good. A folder is left for its maker to delete."""
+        try:
+            with self.connect() as connection:
+                self._backend.drop(connection)
+        finally:
+            self.close()
 
     def close(self) -> None:
-        self._engine.dispose()
+        self._backend.close()
 
 
 def stored_revision(connection: Connection) -> str | None:
@@ -107,7 +139,7 @@ def counter(connection: Connection, name: str) -> int:
 
 
 def set_counter(connection: Connection, name: str, value: int) -> None:
-    statement = sqlite.insert(counters).values(name=name, value=value)
+    statement = upsert(connection, counters).values(name=name, value=value)
     connection.execute(statement.on_conflict_do_update(index_elements=["name"], set_={"value": value}))
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Select, bindparam, func, select
+from sqlalchemy import Connection, Select, bindparam, case, func, select
 
 from backstory.store.database import in_chunks
 from backstory.store.index import BODY, PASSAGE_TEXT, WITH_ITEMS
@@ -33,7 +33,7 @@ class Found:
     after: str
 
 
-_BEFORE = passages.c.start - func.max(passages.c.start - MARGIN, 0)
+_BEFORE = case((passages.c.start < MARGIN, passages.c.start), else_=MARGIN)
 _WANTED = passages.c.id.in_(bindparam("ids", expanding=True))
 _FOUND: Select[*tuple[Any, ...]] = (
     select(

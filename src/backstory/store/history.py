@@ -15,6 +15,8 @@ from backstory.store.schema import projects, sessions, turn_files, turns
 from backstory.store.visibility import visible
 
 OPENING_LENGTH = 120
+# In bytes. PostgreSQL refuses a much longer key, and one absurd path must not stop a session's capture.
+LONGEST_INDEXED_PATH = 2000
 
 _SESSIONS = select(sessions, projects.c.name.label("project")).outerjoin_from(sessions, projects)
 _TURNS = select(
@@ -74,6 +76,7 @@ def append_turns(connection: Connection, session: Row[*tuple[Any, ...]], keyed: 
         {"turn_id": id, "path": path, "name": file_name(path)}
         for id, turn in zip(ids, new, strict=True)
         for path in dict.fromkeys(turn.files)
+        if len(path.encode()) <= LONGEST_INDEXED_PATH
     ]
     if files:
         connection.execute(insert(turn_files), files)

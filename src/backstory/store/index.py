@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, insert, select, update
 
-from backstory.store import sqlite
+from backstory.store.backend import INDEXED_MODEL, Ids, backend_of
 from backstory.store.database import in_chunks, next_revision
 from backstory.store.schema import notes, passages, removed_passages, terms, turns, vectors
+from backstory.store.upserts import upsert
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,17 +39,15 @@ def add_passages(connection: Connection, column: str, by_item: dict[int, list[Pa
         for id, (item, passage) in enumerate(found, first)
     ]
     connection.execute(insert(passages), rows)
-    sqlite.index_words(connection, [(row["id"], row["terms"]) for row in rows])  # type: ignore[misc]
+    backend_of(connection).index_words(connection, [(row["id"], row["terms"]) for row in rows])  # type: ignore[misc]
     counts = Counter(term for _, passage in found for term in set(passage.terms))
     if counts:
-        connection.execute(_COUNT_UP, [{"term": term, "passages": n} for term, n in sorted(counts.items())])
+        new = upsert(connection, terms)
+        more = new.on_conflict_do_update(
+            ["term"], set_={"passages": terms.c.passages + new.excluded.passages}
+        )
+        connection.execute(more, [{"term": term, "passages": n} for term, n in sorted(counts.items())])
     next_revision(connection)
-
-
-_NEW_TERM = sqlite.insert(terms)
-_COUNT_UP = _NEW_TERM.on_conflict_do_update(
-    ["term"], set_={"passages": terms.c.passages + _NEW_TERM.excluded.passages}
-)
 
 
 def last_passage_id(connection: Connection) -> int:
@@ -61,7 +60,7 @@ def remove_passages(connection: Connection, which: ColumnElement[bool]) -> None:
     revision = next_revision(connection)
     query = select(passages.c.id, passages.c.terms).where(which).limit(5000)
     while rows := [(id, text) for id, text in connection.execute(query)]:
-        sqlite.unindex_words(connection, rows)
+        backend_of(connection).unindex_words(connection, rows)
         counts = Counter(term for _, text in rows for term in set(text.split()))
         if lost := [{"lost": term, "times": n} for term, n in counts.items()]:
             of_term = terms.c.term == bindparam("lost")
@@ -86,6 +85,12 @@ def frequencies(connection: Connection, wanted: Sequence[str]) -> dict[str, int]
     }
 
 
+def postings(connection: Connection, term: str) -> Ids:
+    """Return the id of a passage for each time that it holds the term."""
+    [(_, ids)] = backend_of(connection).postings(connection, [term])
+    return ids
+
+
 # A passage's offsets count in this text; `recall.passages.searched_text` is its twin in Python.
 BODY = func.coalesce(turns.c.text + "\n" + turns.c.output, notes.c.text + notes.c.grounds)
 PASSAGE_TEXT = func.substr(BODY, passages.c.start + 1, passages.c.stop - passages.c.start)
@@ -105,7 +110,11 @@ def add_vectors(connection: Connection, model: str, by_passage: dict[int, bytes]
     """Passages that were forgotten while their vectors were being made get none."""
     alive = connection.scalars(select(passages.c.id).where(passages.c.id.in_(by_passage)))
     if rows := [{"passage_id": id, "model": model, "data": by_passage[id]} for id in alive]:
-        connection.execute(sqlite.insert(vectors).on_conflict_do_nothing(), rows)
+        connection.execute(upsert(connection, vectors).on_conflict_do_nothing(), rows)
+        if model == INDEXED_MODEL:
+            backend_of(connection).index_vectors(
+                connection, [(row["passage_id"], row["data"]) for row in rows]
+            )
 
 
 _VECTORS = select(vectors.c.passage_id, vectors.c.data).where(

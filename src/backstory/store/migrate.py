@@ -1,17 +1,15 @@
-"""Bring a store to the current schema, in one transaction and after a backup."""
+"""Bring a store to the current schema, in one transaction."""
 
 import secrets
 import threading
-from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
 from alembic.script import ScriptDirectory
-from filelock import FileLock
 from sqlalchemy import Connection
 
 from backstory.model.errors import StoreError
-from backstory.store import sqlite
+from backstory.store.backend import backend_of
 from backstory.store.database import IDENTITY, set_counter, stored_revision
 from backstory.store.schema import REVISION
 
@@ -19,25 +17,21 @@ from backstory.store.schema import REVISION
 _ALEMBIC = threading.Lock()
 
 
-def migrate(connection: Connection, path: Path) -> None:
-    config = Config(attributes={"connection": connection})
+def migrate(connection: Connection, found: str | None) -> None:
+    backend, config = backend_of(connection), Config(attributes={"connection": connection})
     config.set_main_option("script_location", "backstory.store:migrations")
-    with _ALEMBIC, FileLock(path.with_name("migration.lock"), mode=0o600):
-        found = stored_revision(connection)
-        if found == REVISION:
-            return
-        if found is not None:
-            if found not in {
-                script.revision for script in ScriptDirectory.from_config(config).walk_revisions()
-            }:
-                raise StoreError(
-                    f"The store at {path} was written by a newer Backstory (schema {found}; this one knows "
-                    f"{REVISION}). Nothing was changed. Upgrade Backstory."
-                )
-            sqlite.back_up(connection, path.with_name(f"before-upgrade-{found}.db"))
-        sqlite.prepare(connection)
-        sqlite.begin(connection, write=True)
-        command.upgrade(config, REVISION)
-        if found is None:  # by this a vault knows its store, wherever that moves
-            set_counter(connection, IDENTITY, secrets.randbits(62))
-        connection.commit()
+    with _ALEMBIC:
+        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+        if found in {None, *known}:
+            with backend.migrating(connection, found):
+                found = stored_revision(connection)  # another process may have been first
+                if found in {None, *known} - {REVISION}:
+                    command.upgrade(config, REVISION)
+                if found is None:  # by this a vault knows its store, wherever that moves
+                    set_counter(connection, IDENTITY, secrets.randbits(62))
+                connection.commit()
+    if found not in {None, *known}:
+        raise StoreError(
+            f"The store at {backend.label} was written by a newer Backstory (schema {found}; this one knows "
+            f"{REVISION}). Nothing was changed. Upgrade Backstory."
+        )

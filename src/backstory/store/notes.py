@@ -13,9 +13,9 @@ from backstory.model.errors import NotFoundError
 from backstory.model.note_paths import folded
 from backstory.model.notes import Evidence, Note, Task
 from backstory.model.scopes import Caller
-from backstory.store import sqlite
 from backstory.store.database import in_chunks, next_revision
 from backstory.store.schema import evidence, links, note_versions, notes, projects
+from backstory.store.upserts import upsert
 from backstory.store.visibility import visible
 
 SUPERSEDES = "supersedes"
@@ -148,7 +148,7 @@ def retract_links(connection: Connection, relation: str, target: str, now: datet
 
 def add_evidence(connection: Connection, note_id: int, items: Iterable[Evidence]) -> None:
     if rows := [asdict(item) | {"note_id": note_id} for item in items]:
-        connection.execute(sqlite.insert(evidence).on_conflict_do_nothing(), rows)
+        connection.execute(upsert(connection, evidence).on_conflict_do_nothing(), rows)
 
 
 def keys_at(connection: Connection, path: str, *conditions: ColumnElement[bool]) -> list[str]:

@@ -5,10 +5,11 @@ from sqlalchemy import Connection, select
 from backstory.model.export import ProjectRecord
 from backstory.model.notes import slug
 from backstory.model.projects import by_strength
-from backstory.store import project_names, sqlite
+from backstory.store import project_names
 from backstory.store.project_names import LINEAGE, NAME, Project
 from backstory.store.projects import create_project, ensure_project, stored_aliases
 from backstory.store.schema import aliases, projects
+from backstory.store.upserts import upsert
 
 
 def is_known(connection: Connection, record: ProjectRecord) -> bool:
@@ -33,7 +34,7 @@ def adopt(connection: Connection, record: ProjectRecord) -> Project:
     names = set(connection.scalars(select(projects.c.name))) if record.aliases else set()
     for kind, value in record.aliases:
         if kind not in (NAME, LINEAGE) or value not in names:
-            alias = sqlite.insert(aliases).values(kind=kind, value=value, project_id=project.id)
+            alias = upsert(connection, aliases).values(kind=kind, value=value, project_id=project.id)
             connection.execute(alias.on_conflict_do_nothing())
     return project
 

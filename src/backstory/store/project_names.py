@@ -6,10 +6,10 @@ from datetime import datetime
 from sqlalchemy import Connection, delete, select, union_all, update
 
 from backstory.model.notes import slug
-from backstory.store import sqlite
 from backstory.store.database import next_revision
 from backstory.store.notes import free_path, revise_note
 from backstory.store.schema import aliases, notes, projects, sessions
+from backstory.store.upserts import upsert
 
 # Kinds of alias. Every former name is a NAME. One that a rename left is also of the LINEAGE, within which a
 # program's "session 1" is one session. Two merged projects may each have had their own.
@@ -51,7 +51,7 @@ def lineage(connection: Connection, name: str) -> list[str]:
 
 
 def add_alias(connection: Connection, project: Project, kind: str, value: str) -> None:
-    statement = sqlite.insert(aliases).values(kind=kind, value=value, project_id=project.id)
+    statement = upsert(connection, aliases).values(kind=kind, value=value, project_id=project.id)
     connection.execute(statement.on_conflict_do_update(["kind", "value"], set_={"project_id": project.id}))
 
 

@@ -6,13 +6,13 @@ from datetime import datetime
 from sqlalchemy import Connection, func, select
 
 from backstory.model.progress import Progress
-from backstory.store import sqlite
 from backstory.store.schema import sources
+from backstory.store.upserts import upsert
 
 
 def save_progress(connection: Connection, progress: Progress, now: datetime) -> None:
     values = {**asdict(progress), "time": now}
-    connection.execute(sqlite.insert(sources).values(values).on_conflict_do_update(["key"], set_=values))
+    connection.execute(upsert(connection, sources).values(values).on_conflict_do_update(["key"], set_=values))
 
 
 def list_progress(connection: Connection, key: str | None = None) -> list[Progress]:

@@ -2,45 +2,151 @@
 
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import URL, Connection, Table, create_engine, event
+from sqlalchemy.dialects.sqlite import Insert
 
-__all__ = ["insert"]
+from backstory.model.errors import StoreError
+from backstory.store.backend import Ids, Rows, backend_of, listed_ids
 
-FILE_NAME = "backstory.db"
+
+class Sqlite:
+    remains: str | None = None
+
+    def __init__(self, path: Path, patience: float, *, read_only: bool) -> None:
+        self._path, self.label = path, str(path)
+        try:
+            url = _read_only_url(path) if read_only else _made(path)
+        except OSError as error:
+            raise StoreError(
+                f"The store cannot be made in {path.parent}: {error.strerror}. "
+                "Set BACKSTORY_HOME to a folder that you can write to."
+            ) from error
+        self._engine = create_engine(
+            url,
+            connect_args={"timeout": patience, "isolation_level": None},
+            execution_options={"backend": self},
+            hide_parameters=True,
+            max_overflow=-1,
+        )
+        event.listen(self._engine, "connect", _configure)
+
+    def connect(self) -> Connection:
+        return self._engine.connect()
+
+    def explain(self, error: BaseException) -> None:
+        return None
+
+    def begin_read(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN")
+
+    def begin_write(self, connection: Connection, *, wait: bool = True, repeatable: bool = False) -> None:
+        connection.exec_driver_sql("PRAGMA synchronous=NORMAL" if repeatable else "PRAGMA synchronous=FULL")
+        # A read that turns into a write fails at once, whatever the busy timeout.
+        if wait:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            return
+        patience = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
+        connection.exec_driver_sql("PRAGMA busy_timeout=0")
+        try:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        finally:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={patience:d}")
+
+    @contextmanager
+    def migrating(self, connection: Connection, found: str | None) -> Iterator[None]:
+        from filelock import FileLock  # it loads asyncio
+
+        with FileLock(self._path.with_name("migration.lock"), mode=0o600):
+            # Another process may have finished first, and its backup must stay.
+            if found and connection.exec_driver_sql("SELECT * FROM alembic_version").scalar() == found:
+                backup = self._path.with_name(f"before-upgrade-{found}.db")
+                backup.unlink(missing_ok=True)
+                backup.touch(mode=0o600)
+                connection.exec_driver_sql("VACUUM INTO ?", (str(backup),))
+            # This lets readers work beside a writer. The file keeps the setting.
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            self.begin_write(connection)
+            yield
+
+    def insert(self, table: Table) -> Insert:
+        return Insert(table)
+
+    def index_words(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> None:
+        connection.exec_driver_sql("INSERT INTO words (rowid, terms) VALUES (?, ?)", list(rows))
+
+    def unindex_words(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> None:
+        sql = "INSERT INTO words (words, rowid, terms) VALUES ('delete', ?, ?)"
+        connection.exec_driver_sql(sql, list(rows))
+
+    def postings(self, connection: Connection, terms: Sequence[str]) -> Iterator[tuple[str, Ids]]:
+        sql = "SELECT group_concat(doc) FROM word_postings WHERE term = ?"
+        return ((term, listed_ids(connection.exec_driver_sql(sql, (term,)).scalar())) for term in terms)
+
+    def index_vectors(self, connection: Connection, rows: Rows) -> None:
+        """Many builds of Python cannot load an extension, so vectors have no index here."""
+
+    def nearest(self, connection: Connection, signs: NDArray[np.bool_], count: int) -> None:
+        return None
+
+    def load(self, connection: Connection, table: Table, pieces: Iterable[Rows]) -> None:
+        sql = str(table.insert().compile(connection))
+        for rows in pieces:
+            connection.exec_driver_sql(sql, [tuple(row) for row in rows])
+
+    def last_ids(self, connection: Connection) -> dict[str, int]:
+        return dict(connection.exec_driver_sql("SELECT name, seq FROM sqlite_sequence").all())
+
+    def finish_load(self, connection: Connection, last_ids: dict[str, int]) -> None:
+        connection.exec_driver_sql("INSERT INTO words (words) VALUES ('rebuild')")
+        for name, id in last_ids.items():
+            connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (name,))
+            connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (name, id))
+
+    def damage(self, connection: Connection) -> str | None:
+        verdict: str = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
+        return None if verdict == "ok" else verdict
+
+    def scrub(self, connection: Connection) -> bool:
+        """Clear the word index, the pages and the journal. A reader can keep the last."""
+        connection.exec_driver_sql("INSERT INTO words (words) VALUES ('optimize')")
+        # `secure_delete` misses the copies that a page keeps of rows which have moved to another page.
+        connection.exec_driver_sql("VACUUM")
+        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+
+    def backups(self) -> list[Path]:
+        return list(self._path.parent.glob("before-upgrade-*.db"))
+
+    def size(self, connection: Connection) -> int:
+        return sum(path.stat().st_size for path in self._path.parent.glob(f"{self._path.name}*"))
+
+    def drop(self, connection: Connection) -> None:
+        """It is all in the folder."""
+
+    def close(self) -> None:
+        self._engine.dispose()
 
 
-def open_engine(path: Path, patience: float) -> Engine:
+def _made(path: Path) -> URL:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     # SQLite gives its journal files the mode of the database. An existing file is never opened here,
     # because closing any descriptor of it would drop the locks that this process holds.
     if not path.exists():
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
-    return _engine(URL.create("sqlite", database=str(path)), patience)
+    return URL.create("sqlite", database=str(path))
 
 
-def open_read_only(path: Path, patience: float) -> Engine:
+def _read_only_url(path: Path) -> URL:
     # Readers share a file beside the database. Where none can be made and no writer has one, none is needed.
     frozen = not os.access(path.parent, os.W_OK) and not path.with_name(f"{path.name}-wal").exists()
     query = {"uri": "true", "mode": "ro", "immutable": str(int(frozen))}
-    return _engine(URL.create("sqlite", database=path.absolute().as_uri(), query=query), patience)
-
-
-def _engine(url: URL, patience: float) -> Engine:
-    engine = create_engine(
-        url,
-        connect_args={"timeout": patience, "isolation_level": None},
-        hide_parameters=True,
-        max_overflow=-1,
-    )
-    event.listen(engine, "connect", _configure)
-    return engine
+    return URL.create("sqlite", database=path.absolute().as_uri(), query=query)
 
 
 def _configure(connection: sqlite3.Connection, _record: Any) -> None:
@@ -49,56 +155,5 @@ def _configure(connection: sqlite3.Connection, _record: Any) -> None:
     )
 
 
-def prepare(connection: Connection) -> None:
-    """Let readers work beside a writer. The file keeps this setting."""
-    connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-
-
-def await_disk(connection: Connection, waits: bool) -> None:
-    connection.exec_driver_sql("PRAGMA synchronous=FULL" if waits else "PRAGMA synchronous=NORMAL")
-
-
-def begin(connection: Connection, *, write: bool, wait: bool = True) -> None:
-    if wait:
-        # A read that turns into a write fails at once, whatever the busy timeout.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
-        return
-    patience = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
-    connection.exec_driver_sql("PRAGMA busy_timeout=0")
-    try:
-        begin(connection, write=write)
-    finally:
-        connection.exec_driver_sql(f"PRAGMA busy_timeout={patience:d}")
-
-
-def index_words(connection: Connection, rows: Sequence[tuple[int, str]]) -> None:
-    connection.exec_driver_sql("INSERT INTO words (rowid, terms) VALUES (?, ?)", list(rows))
-
-
-def unindex_words(connection: Connection, rows: Sequence[tuple[int, str]]) -> None:
-    connection.exec_driver_sql("INSERT INTO words (words, rowid, terms) VALUES ('delete', ?, ?)", list(rows))
-
-
-def postings(connection: Connection, term: str) -> NDArray[np.int64]:
-    """Return the id of a passage for each time that it holds the term."""
-    # One string is many times cheaper to fetch than a row for each occurrence.
-    sql = "SELECT group_concat(doc) FROM word_postings WHERE term = ?"
-    return _ids(connection.exec_driver_sql(sql, (term,)).scalar())
-
-
-def _ids(listed: str | None) -> NDArray[np.int64]:
-    return np.fromstring(listed or "", dtype=np.int64, sep=",")
-
-
 def scrub(connection: Connection) -> bool:
-    """Clear deleted text from the word index, the pages and the journal. False if a reader kept the last."""
-    connection.exec_driver_sql("INSERT INTO words (words) VALUES ('optimize')")
-    # `secure_delete` misses the copies that a page keeps of rows which have moved to another page.
-    connection.exec_driver_sql("VACUUM")
-    return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-
-
-def back_up(connection: Connection, target: Path) -> None:
-    target.unlink(missing_ok=True)
-    target.touch(mode=0o600)
-    connection.exec_driver_sql("VACUUM INTO ?", (str(target),))
+    return backend_of(connection).scrub(connection)

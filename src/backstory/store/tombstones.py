@@ -12,9 +12,10 @@ from sqlalchemy import Connection, select
 
 from backstory.model.ids import derived_id
 from backstory.model.projects import Aliases, Place, by_strength
-from backstory.store import history, projects, sqlite
+from backstory.store import history, projects
 from backstory.store.database import in_chunks, next_revision
 from backstory.store.schema import tombstones
+from backstory.store.upserts import upsert
 
 MARK = "m-"
 _ANY = select(tombstones.c.key).limit(1)
@@ -22,7 +23,7 @@ _ANY = select(tombstones.c.key).limit(1)
 
 def bury(connection: Connection, stones: Mapping[str, datetime]) -> None:
     """Of two times for one key, the later stands."""
-    new = sqlite.insert(tombstones)
+    new = upsert(connection, tombstones)
     later = new.on_conflict_do_update(
         ["key"], set_={"time": new.excluded.time}, where=tombstones.c.time < new.excluded.time
     )

@@ -1,13 +1,11 @@
 """An insert that says what happens when the row is there already."""
 
 from sqlalchemy import Connection, Table
-from sqlalchemy.dialects import sqlite
+from sqlalchemy.dialects.sqlite import Insert
+
+from backstory.store.backend import backend_of
 
 
-def upsert(connection: Connection, table: Table) -> sqlite.Insert:
-    """Return the database's own insert. Both kinds have `on_conflict_do_nothing` and `_do_update` alike."""
-    if connection.dialect.name == "sqlite":
-        return sqlite.insert(table)
-    from sqlalchemy.dialects import postgresql  # a store in a file does not pay for this import
-
-    return postgresql.insert(table)  # type: ignore[return-value]
+def upsert(connection: Connection, table: Table) -> Insert:
+    """Return the database's own insert, with `on_conflict_do_nothing` and `_do_update` as SQLite has them."""
+    return backend_of(connection).insert(table)

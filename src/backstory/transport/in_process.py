@@ -1,6 +1,8 @@
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
+from backstory.home import data_folder
+from backstory.model.locations import PRIVATE, Location, is_database
 from backstory.model.scopes import Caller
 from backstory.operations import perform
 from backstory.operations.context import Context
@@ -19,9 +21,15 @@ class InProcess:
         self.context = context
 
     @classmethod
-    def open(cls, folder: Path, caller: Caller, *, models: ModelUse = "fetch", patience: float = 30) -> Self:
-        settings = load_settings(folder)
-        store = Store(folder, patience)
+    def open(
+        cls, location: Location, caller: Caller, *, models: ModelUse = "fetch", patience: float = 30
+    ) -> Self:
+        """Open a data folder's private store, or the one at a URL with this machine's settings."""
+        folder = None if is_database(location) else Path(location)
+        settings = load_settings(folder or Path(data_folder()))
+        store = Store(
+            settings.store_location(folder, PRIVATE) if folder else location, patience, folder=folder
+        )
         return cls(Context(store, Searcher(store, Models(settings, models)), settings, caller))
 
     def acting_for(self, caller: Caller) -> Self:

@@ -1,8 +1,11 @@
 """Put questions to a store."""
 
+import secrets
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from backstory.local.evaluation import measures
 from backstory.local.evaluation.measures import HITS, TOP, Scores
@@ -10,17 +13,40 @@ from backstory.local.evaluation.questions import Question
 from backstory.local.evaluation.report import Outcome
 from backstory.local.evaluation.sets import Scope
 from backstory.memory import Memory
+from backstory.model.locations import with_store
 from backstory.model.results import Hit
+from backstory.model.scopes import Caller
+from backstory.operations.context import Context
+from backstory.recall.models import Models
+from backstory.recall.searcher import Searcher
+from backstory.settings import Settings
+from backstory.store.database import Store
+from backstory.transport.in_process import InProcess
 
 PROJECT = "evaluation"
 
 
-def run_set(scopes: Iterable[Scope], *, unasked: bool = False) -> Iterator[Outcome]:
+def run_set(
+    scopes: Iterable[Scope], *, unasked: bool = False, database: str | None = None
+) -> Iterator[Outcome]:
     """Record each scope in a store of its own, which is then thrown away."""
     for scope in scopes:
-        with tempfile.TemporaryDirectory(prefix="backstory-eval-") as folder, Memory.open(folder) as memory:
+        with _throwaway_memory(database) as memory:
             memory.record(scope.turns, project=PROJECT)
             yield from run_scope(memory, scope, unasked=unasked)
+
+
+@contextmanager
+def _throwaway_memory(database: str | None) -> Iterator[Memory]:
+    with tempfile.TemporaryDirectory(prefix="backstory-eval-") as folder:
+        store = Store(with_store(database, f"eval-{secrets.token_hex(8)}") if database else Path(folder))
+        try:
+            settings = Settings()
+            yield Memory(
+                InProcess(Context(store, Searcher(store, Models(settings, "fetch")), settings, Caller()))
+            )
+        finally:
+            store.destroy()
 
 
 def run_scope(memory: Memory, scope: Scope, *, unasked: bool = False) -> Iterator[Outcome]:
