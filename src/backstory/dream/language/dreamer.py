@@ -1,23 +1,29 @@
 """The language model's part in one dream."""
 
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from backstory.dream.language.asking import Asker, request_for
 from backstory.dream.language.drafts import new_claims, search_summary
-from backstory.dream.language.pages import PAGE, PageWriter
+from backstory.dream.language.keeping import keep
+from backstory.dream.language.pages import PageWriter
 from backstory.dream.language.prompts import Findings
 from backstory.dream.language.provider import NoAnswer, Stopped, Usage
-from backstory.dream.language.reading import CLAIM, DIGEST, READ, Job, Keep, Reading, SessionReader
-from backstory.dream.language.superseding import VERDICT, settled
+from backstory.dream.language.reading import CLAIM, DIGEST, READ, Job, Reading, SessionReader
+from backstory.dream.language.superseding import settled
 from backstory.dream.language.support import Dropped
 from backstory.dream.step import Snapshot, Step
+from backstory.model import spec
 from backstory.model.changes import Change
+from backstory.model.results import Session
+from backstory.model.scopes import Caller
 from backstory.settings.language_model import LanguageModel
-
-KINDS = (READ, CLAIM, DIGEST, VERDICT, PAGE)
+from backstory.store.database import Store
+from backstory.store.history import session_turns
+from backstory.store.observations import observed
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,20 +54,20 @@ class Estimate:
 class Dreamer:
     def __init__(
         self,
+        store: Store,
+        caller: Caller,
         settings: LanguageModel,
         folder: Path,
-        keep: Keep,
         *,
         steering: str = "",
         stopped: Stopped = lambda: False,
     ) -> None:
         """`folder` is the data folder. For another model, pass `settings.model_copy(update={"model": name})`.
 
-        `keep` commits observations at once, in place of those with the same kind and key. It is called from
-        several threads, as is `stopped`. Once that is true, the calls under way are ended.
+        `stopped` is polled from several threads. Once it is true, the calls under way are ended.
         """
-        self._steering = steering
-        self._asker, self._keep = Asker(settings, folder, stopped), keep
+        self._store, self._caller, self._steering = store, caller, steering
+        self._asker, self._keep = Asker(settings, folder, stopped), partial(keep, store)
         self.waiting: dict[str, str] = {}
         """Why a session must wait for the next dream, by its key."""
         self.dropped: list[Dropped] = []
@@ -72,21 +78,21 @@ class Dreamer:
     def usage(self) -> Usage:
         return self._asker.usage
 
-    def estimate(self, jobs: Iterable[Job]) -> Estimate:
+    def estimate(self, sessions: Iterable[Session]) -> Estimate:
         unread, calls, most = 0, 0, Usage()
-        for reader in map(self._reader, jobs):
+        for reader in map(self._reader, sessions):
             unread, calls = unread + bool(reader.pieces), calls + len(reader.pieces)
             for piece in reader.pieces:
                 most += self._asker.most_for(request_for(reader.system, reader.text_of(piece), Findings))
         cost = most.cost(self._asker.settings)
         return Estimate(unread, calls, most.input, most.output, cost, self._asker.budget.left)
 
-    def read(self, jobs: Iterable[Job]) -> Generator[Reading, None, None]:
+    def read(self, sessions: Iterable[Session]) -> Generator[Reading, None, None]:
         """Yield every session as its reading ends. A failing model raises nothing.
 
-        Give the newest first, since the caps cut off the last. Close this if you leave it early.
+        The newest go first, since the caps cut off the last. Close this if you leave it early.
         """
-        readers = map(self._reader, jobs)
+        readers = map(self._reader, sorted(sessions, key=lambda session: session.ended, reverse=True))
         with closing(
             self._asker.side_by_side(lambda one: one.read(self._asker, self._keep), readers)
         ) as work:
@@ -108,7 +114,14 @@ class Dreamer:
 
         return replace(themes, propose=propose)
 
-    def _reader(self, job: Job) -> SessionReader:
+    def _reader(self, session: Session) -> SessionReader:
+        with self._store.read() as connection:
+            turns = session_turns(connection, session.key)
+            kinds = (READ, CLAIM, DIGEST)
+            earlier = [
+                one for kind in kinds for one in observed(connection, self._caller, kind, keys=[session.key])
+            ]
+        job = Job(session, turns, earlier, _project_steering(session, self._caller))
         return SessionReader(job, self._asker.settings, self._steering)
 
     def _extract(self, snapshot: Snapshot) -> Iterator[Change]:
@@ -118,3 +131,14 @@ class Dreamer:
         yield from changes
         for session in snapshot.sessions:
             yield from search_summary(snapshot, session)
+
+
+def _project_steering(session: Session, caller: Caller) -> str:
+    """A repository that is gone, or on another machine, steers nothing."""
+    if top := session.worktree or session.folder:
+        with suppress(OSError):
+            path = Path(top, spec.FILE_NAME)
+            if path.is_absolute() and path.is_file() and path.resolve().is_relative_to(Path(top).resolve()):
+                with path.open("rb") as file:
+                    return spec.parse_spec(file.read(spec.MAX_BYTES + 1)).spec.for_role(caller.agent).steering
+    return ""

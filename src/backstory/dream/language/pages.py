@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from backstory.dream.language.asking import Asker
 from backstory.dream.language.drafts import is_ours
+from backstory.dream.language.keeping import Keep
 from backstory.dream.language.pieces import Shown, numbered
 from backstory.dream.language.prompts import WRITING_A_PAGE, Page, as_data, steered
 from backstory.dream.language.provider import NoAnswer
-from backstory.dream.language.reading import CLAIM, DIGEST, Keep, sentence
+from backstory.dream.language.reading import CLAIM, DIGEST, sentence
 from backstory.dream.language.support import Backed, Dropped, check
 from backstory.dream.step import Observation, Snapshot
 from backstory.model.changes import Change

@@ -1,11 +1,12 @@
 """Have the model read what is new in a session, and keep what the turns bear out."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from backstory.dream.language.asking import Asker
+from backstory.dream.language.keeping import Keep
 from backstory.dream.language.pieces import Shown, numbered, pieces_of, spoken
 from backstory.dream.language.prompts import READING, Cited, Findings, as_data, steered
 from backstory.dream.language.provider import NoAnswer
@@ -23,8 +24,6 @@ from backstory.store.observations import Observed
 
 # Each is kept under its session's key.
 READ, CLAIM, DIGEST = "read-by-model", "claim", "digest"
-
-Keep = Callable[[Sequence[Observation]], None]
 
 MOST_CLAIMS = 8
 """Of each kind, from one call."""

@@ -7,9 +7,9 @@ from datetime import datetime
 import numpy as np
 
 from backstory.dream.language.asking import Asker
+from backstory.dream.language.keeping import Keep
 from backstory.dream.language.prompts import JUDGING, Verdicts, as_data
 from backstory.dream.language.provider import NoAnswer
-from backstory.dream.language.reading import Keep
 from backstory.dream.language.support import LONGEST_CLAIM
 from backstory.dream.peers import MOST_COMPARED, in_project
 from backstory.dream.step import Observation, Snapshot
