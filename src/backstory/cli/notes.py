@@ -5,6 +5,7 @@ from typing import get_args
 import click
 
 from backstory.cli import options, stores
+from backstory.cli.staleness import draw_stale, freshen
 from backstory.cli.terminal import ID, PROJECT, QUIET, dotted, notice, print_json, say
 from backstory.cli.times import Time
 from backstory.cli.wording import day, one_line
@@ -95,6 +96,7 @@ def remember(
         expires=expires,
         path=path,
     )
+    freshen(transport, project)  # the code as the note knew it
     if as_json:
         print_json(note)
         return
@@ -114,6 +116,7 @@ def remember(
 @click.option("--kind", type=KINDS, metavar="KIND", help=f"Only this kind: {_KIND_NAMES}.")
 @options.project_option("Only this project's.")
 @click.option("--retired", is_flag=True, help="Also list superseded, archived and expired notes.")
+@click.option("--stale", is_flag=True, help="Only notes whose code has changed, gone or was never merged.")
 @click.option("--as-of", type=Time(end_of_day=True), help="What was true then, by what is known now.")
 @click.option("--known-at", type=Time(end_of_day=True), help="What this would have listed then.")
 @options.page_option
@@ -123,6 +126,7 @@ def notes(
     kind: NoteKind | None,
     project: str | Place | None,
     retired: bool,
+    stale: bool,
     as_of: datetime | None,
     known_at: datetime | None,
     limit: int | None,
@@ -130,12 +134,16 @@ def notes(
     as_json: bool,
 ) -> None:
     """Notes of every project are listed, unless you name one."""
-    found = stores.reach(caller).call(
+    transport = stores.reach(caller)
+    freshen(transport, project)
+    found = transport.call(
         "notes",
         list[Note],
         kind=kind,
         project=project,
         retired=retired,
+        stale=stale,
+        here=project if isinstance(project, Place) else options.here(),
         limit=limit,
         as_of=as_of,
         known_at=known_at,
@@ -148,6 +156,8 @@ def notes(
         draw_listed(note)
     if len(found) > len(page):
         notice(f"\n{len(found) - len(page):,} more. `backstory notes --limit {len(found)}` lists them all.")
+    elif not found and stale:
+        notice("No note is known to be stale.")
     elif not found and (as_of or known_at):
         notice("No notes held then.")
     elif not found and limit != 0:
@@ -170,6 +180,7 @@ def draw_listed(note: Note, indent: int = 0) -> None:
     )
     say((note.id, ID), "  ", about, indent=indent)
     say(one_line(note.text, 300), indent=indent + 2)
+    draw_stale(note.stale, indent + 2)
 
 
 def audience(note: Note) -> str:

@@ -7,6 +7,7 @@ import click
 from rich.text import Text
 
 from backstory.cli import options, stores
+from backstory.cli.staleness import draw_stale, freshen
 from backstory.cli.terminal import ID, PROJECT, QUIET, dotted, notice, print_json, say, styled, warn
 from backstory.cli.times import Time
 from backstory.cli.wording import day
@@ -69,6 +70,7 @@ def search(
     options.mention_mistyped_options(words)
     transport = stores.reach(caller, start=True)
     stores.ensure_model(transport)
+    freshen(transport, project)
     hits = transport.call(
         "search",
         list[Hit],
@@ -117,6 +119,7 @@ def draw_hits(hits: Sequence[Hit], query: str, indent: int = 0) -> None:
         )
         say((hit.id, ID), "  ", about, indent=indent)
         say(_excerpt(hit.text, query), indent=indent + 2)
+        draw_stale(hit.stale, indent + 2)
         if hit.conflicts_with:
             say((f"may conflict with {', '.join(hit.conflicts_with)}", "yellow"), indent=indent + 2)
         if hit.signals is not None:

@@ -2,6 +2,7 @@ import click
 
 from backstory.cli import options, stores
 from backstory.cli.notes import audience
+from backstory.cli.staleness import draw_stale, freshen
 from backstory.cli.terminal import (
     ID,
     PROJECT,
@@ -42,7 +43,9 @@ def show(id: str, offset: int, limit: int | None, caller: Caller, as_json: bool)
     A session also goes by the id that its client gave it, or by the start of that id.
     """
     limit = TURNS_A_PAGE if limit is None and not as_json else limit
-    detail = stores.reach(caller).call("show", Detail, id=id, offset=offset, limit=limit)
+    transport = stores.reach(caller)
+    freshen(transport)
+    detail = transport.call("show", Detail, id=id, offset=offset, limit=limit, here=options.here())
     if as_json:
         print_json(detail)
     elif detail.note:
@@ -59,6 +62,7 @@ def show(id: str, offset: int, limit: int | None, caller: Caller, as_json: bool)
         say(dotted((first.project or "", PROJECT), first.client, styled("session ", (first.session, ID))))
         for turn in detail.turns:
             _draw_turn(turn, chosen=turn.id == detail.id, whole=turn.id == detail.id)
+            draw_stale(detail.stale if turn.id == detail.id else (), 2)
 
 
 def draw_note(note: Note) -> None:
@@ -70,6 +74,7 @@ def draw_note(note: Note) -> None:
     fields(
         [
             ("Status", (note.status, "green" if note.status == "current" else "red")),
+            ("Stale", ("\n".join(note.stale), "yellow") if note.stale else None),
             ("Superseded by", note.superseded_by and (note.superseded_by, ID)),
             ("Supersedes", (", ".join(note.supersedes), ID) if note.supersedes else None),
             ("Would supersede", note.would_supersede and (note.would_supersede, ID)),

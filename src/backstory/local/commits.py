@@ -3,22 +3,25 @@
 import hashlib
 import os
 import re
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
 from backstory.local.git_log import Commit, log
+from backstory.model.code import Surveyed
 from backstory.model.errors import InputError
 from backstory.model.history import GIT, SessionSource, Turn
 from backstory.model.progress import Progress
 from backstory.model.projects import Place
 from backstory.model.results import Recorded
+from backstory.repositories.branches import commits_off_trunk
 from backstory.repositories.checkout import Checkout, checkout_around, checkout_at, real_path
 from backstory.repositories.places import locate
-from backstory.routing.ignoring import is_ignored
-from backstory.routing.mapping import is_read_only
+from backstory.routing.freshening import is_allowed, refresh
 from backstory.settings import Settings
 from backstory.transport import Transport
 
@@ -26,21 +29,19 @@ READER = f"{GIT}:1"
 FIRST_SIGHT, SINCE_LAST_TIME, OF_ONE_FILE = 500, 5000, 100
 # With the tips of the last few branches in the bookmark, switching between them reads nothing again.
 _TIPS = 8
+SURVEY_SECONDS = 10
 _LISTED = ("--no-merges", "--no-renames", "--name-only")
 _SIGNATURE = re.compile(r"\n+[\w-]+-by: [^\n]*<[^\n]*>$", re.IGNORECASE | re.MULTILINE)
 
 
 def is_wanted(settings: Settings, checkout: Checkout) -> bool:
-    top = str(checkout.top)
-    if not settings.commits or is_read_only(settings, top, None):
-        return False
-    return not (settings.ignore and is_ignored(settings.ignore, top, locate(top)))
+    return settings.commits and is_allowed(settings, checkout)
 
 
 def take_repositories(
     transport: Transport, settings: Settings, paths: Sequence[Path] = (), project: str | Place | None = None
 ) -> tuple[int, dict[str, str]]:
-    """Read the repositories among `paths`, or else those that captured sessions ran in.
+    """Read the repositories among `paths`, or else those that captured sessions ran in, and map them.
 
     Return how many commits were new, and by folder why any could not be read.
     """
@@ -58,9 +59,20 @@ def take_repositories(
         if checkout and is_wanted(settings, checkout):
             try:
                 added += take_commits(transport, checkout, project if paths else None)
+                _survey(transport, settings, checkout)
             except InputError as error:
                 failures[str(checkout.top)] = str(error)
     return added, failures
+
+
+def _survey(transport: Transport, settings: Settings, checkout: Checkout) -> None:
+    from backstory.routing.router import Router  # a command that asks the resident never loads the store
+
+    top = str(checkout.top)
+    if isinstance(transport, Router):  # the map goes to the store that the folder's commits went to
+        transport = transport.acting_for(replace(transport.caller, folder=top))
+    last = next((one for one in transport.call("surveys", list[Surveyed]) if one.folder == top), None)
+    refresh(transport, settings, checkout, time.monotonic() + SURVEY_SECONDS, last)
 
 
 def take_commits(transport: Transport, checkout: Checkout, project: str | Place | None = None) -> int:
@@ -107,6 +119,9 @@ def _store(
     repository = _digest(place.root_commit or place.remote or place.folder or "")[:8]
     # Git's deadline must not run while the store is written.
     turns = sorted((_turn(commit, repository) for commit in commits if commit.message), key=_day)
+    if turns and (branch := place.branch):
+        own = commits_off_trunk(checkout)
+        turns = [replace(turn, branch=branch) if turn.source_id in own else turn for turn in turns]
     added = 0
     for day, its in groupby(turns, key=_day):
         source = SessionSource(

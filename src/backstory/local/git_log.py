@@ -1,25 +1,19 @@
 """Stream a checkout's log from git."""
 
-import os
-import re
-import subprocess
-import sys
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from backstory.model.errors import InputError
+from backstory.repositories.git import PLAIN_LOG, commit_time, running
 
 TIMEOUT_SECONDS = 60
 MOST_FILES = 1000
 LONGEST_MESSAGE = 20_000
 
-# The person's git settings must not change what is printed.
-_PLAIN = "-z --root --no-color --no-notes --no-show-signature --no-ext-diff --encoding=UTF-8 --ignore-missing"
 # No field can hold a NUL, and no file's name is empty, so an empty field starts each commit.
 _FORMAT = "--format=%x00%H%x00%at%x00%aN%x00%B"
 
@@ -35,7 +29,7 @@ class Commit:
 
 def log(top: Path, *arguments: str) -> Iterator[Commit]:
     """Yield what `git log` lists with these arguments, as it arrives."""
-    fields = _fields(top, ["log", *_PLAIN.split(), _FORMAT, *arguments])
+    fields = _fields(top, [*PLAIN_LOG, "-z", "--encoding=UTF-8", _FORMAT, *arguments])
     commit = None
     for value in fields:
         if value and commit and len(commit.files) < MOST_FILES:
@@ -44,14 +38,9 @@ def log(top: Path, *arguments: str) -> Iterator[Commit]:
             if commit:
                 yield commit
             hash, seconds, author, message = header
-            commit = Commit(hash, _time(seconds), author, _shortened(message))
+            commit = Commit(hash, commit_time(seconds), author, _shortened(message))
     if commit:
         yield commit
-
-
-def _time(seconds: str) -> datetime:
-    """Git takes any number for a date."""
-    return datetime.fromtimestamp(int(seconds) if re.fullmatch(r"\d{1,10}", seconds) else 0, UTC)
 
 
 def _shortened(message: str) -> str:
@@ -61,28 +50,8 @@ def _shortened(message: str) -> str:
 
 
 def _fields(top: Path, arguments: list[str]) -> Iterator[str]:
-    flags = 0
-    if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW
-    # Inside a git hook, GIT_DIR and its like would point git at another repository.
-    kept = ("GIT_CONFIG_", "GIT_EXEC_PATH")
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(kept)}
     try:
-        git = subprocess.Popen(
-            ["git", "--no-replace-objects", "--literal-pathspecs", "-C", str(top), *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=environment | {"GIT_CEILING_DIRECTORIES": str(top.parent), "GIT_NO_LAZY_FETCH": "1"},
-            creationflags=flags,
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"Git cannot be run ({error}), so the commits of {top} were not read.") from None
-    deadline = threading.Timer(TIMEOUT_SECONDS, git.kill)
-    deadline.daemon = True
-    deadline.start()
-    with git:
-        try:
+        with running(top, arguments, TIMEOUT_SECONDS) as git:
             assert git.stdout is not None
             rest = b""
             for chunk in iter(partial(git.stdout.read, 2**16), b""):
@@ -94,6 +63,5 @@ def _fields(top: Path, arguments: list[str]) -> Iterator[str]:
                     f"Git refused to list the commits of {top}, or took over {TIMEOUT_SECONDS} seconds. "
                     "Run `git log` there to see why."
                 )
-        finally:
-            deadline.cancel()
-            git.kill()
+    except (OSError, ValueError) as error:
+        raise InputError(f"Git cannot be run ({error}), so the commits of {top} were not read.") from None

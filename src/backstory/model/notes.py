@@ -72,6 +72,8 @@ class Note:
     """The sum of its outcomes."""
     close: tuple[CloseNote, ...] = ()
     """Current notes that this one may replace. Only `remember` fills it."""
+    stale: tuple[str, ...] = ()
+    """What has since become of the code that it speaks of. Only `show` and the listings fill it."""
 
     def seen_at(self, moment: datetime) -> Self:
         has_expired = self.status == "current" and self.expires is not None and self.expires <= moment

@@ -27,6 +27,8 @@ class Hit:
     """Other notes among the hits that may say otherwise on this subject. The newer one leads."""
     store: str | None = None
     """The store that it came from, where others are attached."""
+    stale: tuple[str, ...] = ()
+    """What has since become of the files, symbols and branch that it speaks of."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +108,8 @@ class Detail:
     turns: tuple[StoredTurn, ...] = ()
     more: int | None = None
     """The offset of the next page, if there is one."""
+    stale: tuple[str, ...] = ()
+    """Of the note or the turn, as a hit says it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,14 +2,16 @@
 
 from sqlalchemy import ColumnElement, Connection, Table
 
-from backstory.model.errors import NotFoundError
+from backstory.model.errors import InputError, NotFoundError
 from backstory.model.history import GIT
 from backstory.model.notes import Note, NoteKind
 from backstory.model.projects import Place
 from backstory.model.results import Detail, Session
 from backstory.model.validation import Count, Name, Time
 from backstory.operations.context import Context, operation
+from backstory.operations.searching import standpoint_in
 from backstory.operations.wrapping import wrapped_digest
+from backstory.recall.code_checks import Checker, Verdict, labelled
 from backstory.store import history, schema
 from backstory.store.notes import find_note, holds, list_notes, true_at
 from backstory.store.projects import require_project
@@ -19,16 +21,24 @@ NEIGHBOURS = 3
 
 
 @operation
-def show(context: Context, *, id: Name, offset: Count = 0, limit: Count | None = None) -> Detail:
-    """Show a note, a turn among its neighbours, or `limit` turns of a session from `offset`."""
-    caller, id = context.caller, id.strip()
+def show(
+    context: Context, *, id: Name, offset: Count = 0, limit: Count | None = None, here: Place | None = None
+) -> Detail:
+    """Show a note, a turn among its neighbours, or `limit` turns of a session from `offset`.
+
+    `here` is where the caller works, against whose code and branch a note or a turn is checked.
+    """
+    caller, id, standpoint = context.caller, id.strip(), standpoint_in(context, here)
     with context.store.read() as connection:
         if note := find_note(connection, caller, id):
-            return Detail(note.id, note.kind, note=note.seen_at(context.clock()))
+            [note] = labelled(connection, caller, [note.seen_at(context.clock())], standpoint)
+            return Detail(note.id, note.kind, note=note, stale=note.stale)
         if turns := history.turn_among_neighbours(
             connection, caller, id, before=NEIGHBOURS, after=NEIGHBOURS
         ):
-            return Detail(id, "turn", turns=tuple(turns))
+            texts = {turn.id: turn.text for turn in turns if turn.id == id}
+            verdict = Checker(connection, caller, standpoint).of_turns(texts).get(id, Verdict())
+            return Detail(id, "turn", turns=tuple(turns), stale=verdict.said)
         if session := history.find_session(connection, caller, id, by_start=True):
             turns = history.session_turns(connection, session.key, offset=offset, limit=limit)
             more = offset + len(turns) if offset + len(turns) < session.turns else None
@@ -51,11 +61,17 @@ def notes(
     limit: Count | None = None,
     as_of: Time | None = None,
     known_at: Time | None = None,
+    stale: bool = False,
+    here: Place | None = None,
 ) -> list[Note]:
     """List notes, the newest first. `retired` adds what no longer holds; `pending` keeps what waits.
 
-    `as_of` lists what was true then, and `known_at` answers as the store would have then.
+    `as_of` lists what was true then, and `known_at` answers as the store would have then. `stale` keeps
+    those whose code has since changed or gone, or was never merged, as seen from `here`.
     """
+    if stale and (as_of or known_at):
+        raise InputError("Notes are checked against today's code only. Drop the time, or `stale`.")
+    standpoint = standpoint_in(context, here or project)
     table = schema.note_versions if known_at else schema.notes
     now = known_at or context.clock()
     with context.store.read() as connection:
@@ -68,8 +84,11 @@ def notes(
             conditions.append(true_at(as_of, table))
         elif not retired:
             conditions.append(holds(now, table) | (table.c.status == "pending"))
-        found = list_notes(connection, context.caller, *conditions, limit=limit, known_at=known_at)
-    return [note.seen_at(now) for note in found]
+        most = None if stale else limit
+        found = list_notes(connection, context.caller, *conditions, limit=most, known_at=known_at)
+        if not (as_of or known_at):
+            found = labelled(connection, context.caller, found, standpoint)
+    return [note.seen_at(now) for note in found if note.stale or not stale][:limit]
 
 
 @operation

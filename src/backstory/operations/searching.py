@@ -55,4 +55,7 @@ def standpoint_in(context: Context, project: str | Place | None, *, required: bo
         return Standpoint()
     with context.store.read() as connection:
         found = (require_project if required else find_project)(connection, project)
-    return Standpoint(found.id if found else None, project.branch if isinstance(project, Place) else None)
+    id = found.id if found else None
+    if isinstance(project, str):
+        return Standpoint(id)
+    return Standpoint(id, project.branch, project.worktree or project.folder)

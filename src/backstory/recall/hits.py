@@ -2,15 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from heapq import heappop, heappush
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection
 
 from backstory.model.notes import grounds
 from backstory.model.results import Hit
+from backstory.recall.code_checks import Checker, Verdict
+from backstory.recall.ranking import WEIGHTS, total
 from backstory.recall.searcher import Ranked, Request
+from backstory.recall.signals import Signals
 from backstory.recall.terms import folded, token_terms, tokens
 from backstory.recall.updates import lifted
 from backstory.store.found import Found, first_passages, read_found
@@ -24,10 +30,23 @@ SAME_WORDS = 0.9
 
 _CHANGES_THE_SENSE = re.compile(r"\d|^(?:no|not|never)$|n['’]t$")
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
+_SOUND = Verdict()
+_FIELDS = attrgetter(*Found.__match_args__)
+
+
+@dataclass(frozen=True, slots=True)
+class Checked(Found):
+    verdict: Verdict = _SOUND
+
+    @property
+    def stale(self) -> tuple[str, ...]:
+        return self.verdict.said
 
 
 def hits_of(connection: Connection, ranked: Ranked, limit: int, *, explain: bool) -> list[Hit]:
-    parts, kept = ranked.contributions, dict(distinct(connection, ranked, limit))
+    kept = dict(distinct(connection, ranked, limit))
+    parts = ranked.contributions | _penalties(ranked, kept.items())
+    scores = total(parts) if len(parts) > len(ranked.contributions) else ranked.scores
     rivals: dict[int, list[str]] = defaultdict(list)
     for pair in ranked.updates:
         if all(place in kept and kept[place].kind != "turn" for place in pair):
@@ -40,11 +59,12 @@ def hits_of(connection: Connection, ranked: Ranked, limit: int, *, explain: bool
             text=excerpt(found),
             time=found.time,
             project=found.project,
-            score=round(float(ranked.scores[place]), 4),
+            score=round(float(scores[place]), 4),
             session=found.session,
             source_id=found.source_id,
             client=found.client,
             speaker=found.speaker,
+            stale=found.stale,
             conflicts_with=tuple(rivals[place]),
             signals={name: round(float(its[place]), 4) for name, its in parts.items()} if explain else None,
         )
@@ -52,11 +72,24 @@ def hits_of(connection: Connection, ranked: Ranked, limit: int, *, explain: bool
     ]
 
 
-def distinct(connection: Connection, ranked: Ranked, limit: int) -> list[tuple[int, Found]]:
+def _penalties(ranked: Ranked, kept: Iterable[tuple[int, Checked]]) -> Signals:
+    parts: Signals = defaultdict(lambda: np.zeros_like(ranked.scores))
+    for place, found in kept:
+        for name, amount in _lowered_by(found.verdict).items():
+            parts[name][place] = amount
+    return dict(parts)
+
+
+def _lowered_by(verdict: Verdict) -> dict[str, float]:
+    signals = {"stale": verdict.stale, "unmerged": float(verdict.unmerged)}
+    return {name: WEIGHTS[name] * value for name, value in signals.items() if value}
+
+
+def distinct(connection: Connection, ranked: Ranked, limit: int) -> list[tuple[int, Checked]]:
     """Return the best candidates by their places in the ranking's arrays, without near-duplicates."""
-    kept: dict[str, tuple[int, Found]] = {}
+    kept: dict[str, tuple[int, Checked]] = {}
     seen: list[tuple[Found, frozenset[str]]] = []
-    for place, found in _in_order(connection, ranked, limit):
+    for place, found in _stale_ones_later(ranked, _in_order(connection, ranked, limit)):
         if len(kept) == limit:
             break
         words = frozenset(tokens(folded(found.before + found.text + found.after)))
@@ -67,20 +100,46 @@ def distinct(connection: Connection, ranked: Ranked, limit: int) -> list[tuple[i
     return list(kept.values())
 
 
-def _in_order(connection: Connection, ranked: Ranked, limit: int) -> Iterator[tuple[int, Found]]:
-    candidates = ranked.candidates
+def _stale_ones_later(
+    ranked: Ranked, ordered: Iterator[tuple[int, Checked]]
+) -> Iterator[tuple[int, Checked]]:
+    """A check can only lower a score, so only the candidates that could still lead are checked."""
+    waiting: list[tuple[float, int, Checked]] = []
+    for place, found in ordered:
+        score = float(ranked.scores[place])
+        while waiting and -waiting[0][0] > score:
+            yield heappop(waiting)[1:]
+        if lowered := sum(_lowered_by(found.verdict).values()):
+            heappush(waiting, (-(score + lowered), place, found))
+        else:
+            yield place, found
+    yield from (one[1:] for one in sorted(waiting))
+
+
+def _in_order(connection: Connection, ranked: Ranked, limit: int) -> Iterator[tuple[int, Checked]]:
+    candidates, request = ranked.candidates, ranked.request
     near = lifted(ranked.nearness, ranked.updates) >= LEAST_NEARNESS
     asked_for = sum(candidates.signals.get(name, 0) for name in ("phrase", "speaker")) > 0
     relevant = (candidates.held_nearby > 0) | near | asked_for | (candidates.signals["time"] >= 0.75)
     # Of equals, the newer leads.
     order = np.lexsort((-candidates.items, -ranked.scores))
     order = order[relevant[order]]
+    # Today's code says nothing of what held at an earlier time.
+    checker = None if request.filters.looks_back else Checker(connection, request.caller, request.standpoint)
     for start in range(0, len(order), limit + 4):
-        places = order[start : start + limit + 4]
+        places = order[start : start + limit + 4].tolist()
         read = read_found(connection, candidates.passages[places].tolist())
-        for place in places.tolist():
-            if found := _as_asked(connection, ranked.request, read[candidates.passages[place]]):
-                yield place, found
+        asked = {place: _as_asked(connection, request, read[candidates.passages[place]]) for place in places}
+        batch = {place: found for place, found in asked.items() if found}
+        verdicts = _verdicts(checker, batch.values()) if checker and checker.codebases else {}
+        for place, found in batch.items():
+            values: list[Any] = [*_FIELDS(found), verdicts.get(found.key, _SOUND)]
+            yield place, Checked(*values)
+
+
+def _verdicts(checker: Checker, batch: Collection[Found]) -> dict[str, Verdict]:
+    turns = checker.of_turns({found.key: excerpt(found) for found in batch if found.kind == "turn"})
+    return turns | checker.of_notes([found.key for found in batch if found.kind != "turn"])
 
 
 def _as_asked(connection: Connection, request: Request, found: Found) -> Found | None:

@@ -43,6 +43,8 @@ CHOSEN = {
     "branch": 0.5,
     "reranker": 3.0,
     "crowding": -0.5,
+    "stale": -2.0,
+    "unmerged": -1.5,
 }
 WEIGHTS = FITTED | CHOSEN
 

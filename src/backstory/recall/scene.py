@@ -26,6 +26,8 @@ class Standpoint:
 
     project_id: int | None = None
     branch: str | None = None
+    folder: str | None = None
+    """The top of the checkout."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,1 +1,1 @@
-"""Which repository a folder belongs to, read from its git files."""
+"""What is read from a repository on this machine: which it is, its files, and its branches."""

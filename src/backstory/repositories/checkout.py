@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import time
 import zlib
 from contextlib import suppress
@@ -86,8 +85,8 @@ class Checkout:
 
     def would_commit(self, file: str) -> bool:
         """False for what git ignores or keeps for itself, and where git cannot say."""
-        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", f":(literal){file}")
-        return file in self._git("-c", "core.fsmonitor=false", *listing).split("\0")
+        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", file)
+        return file in self._git(*listing).split("\0")
 
     def _first_parents(self) -> list[str]:
         tips = self._git("rev-list", "--no-walk=unsorted", "--ignore-missing", *_TRUNKS, "--").split()
@@ -106,30 +105,9 @@ class Checkout:
 
     def _git(self, *arguments: str) -> str:
         """Return what git prints, or nothing if it is missing, refuses or is too slow."""
-        import subprocess  # Costs a hook more than all the rest of this module.
+        from backstory.repositories import git  # Costs a hook more than all the rest of this module.
 
-        flags = 0
-        if sys.platform == "win32":
-            flags = subprocess.CREATE_NO_WINDOW
-        # Inside a git hook, GIT_DIR and its like would point git at another repository.
-        environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("GIT_") or name.startswith(("GIT_CONFIG_", "GIT_EXEC_PATH"))
-        }
-        try:
-            done = subprocess.run(
-                ["git", "--no-replace-objects", "-C", str(self.top), *arguments],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                env=environment | {"GIT_CEILING_DIRECTORIES": str(self.top.parent), "GIT_NO_LAZY_FETCH": "1"},
-                timeout=GIT_TIMEOUT_SECONDS,
-                creationflags=flags,
-                check=True,
-            )
-        except (OSError, subprocess.SubprocessError):
-            return ""
-        return done.stdout.decode("utf-8", "replace").strip()
+        return (git.text(self.top, *arguments, seconds=GIT_TIMEOUT_SECONDS) or "").strip()
 
 
 def checkout_at(top: Path) -> Checkout | None:
