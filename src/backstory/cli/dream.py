@@ -75,22 +75,21 @@ def dream(
             raise click.UsageError(
                 f"Put the options of `{name}` after it. Those of a new dream do not go with it."
             )
-        return None
+        return
     if unattended and chooses:
         raise click.UsageError(
             "--unattended goes by [dream] in the settings, and takes no choice of its own."
         )
     if model and no_model:
         raise click.UsageError("Give --model or --no-model, not both.")
-    from backstory.local.dreaming import project_terms, watched_dream
+    from backstory.local.dreaming import project_policies, watched_dream
 
     router = cast("Router", stores.open_here(caller))
     if unattended:
         _unattended(router, as_json)
         return
-    terms = project_terms(router, caller.agent)
     wanted: dict[str, Any] = {"sessions": sessions, "project": project, "again": again, "steering": steer}
-    wanted |= {"model": model, "use_model": not no_model, "project_steering": terms.steering}
+    wanted |= {"model": model, "use_model": not no_model}
     _agree_on_cost(router.call("dream_estimate", object, **wanted), yes)
     if steer and (no_model or not router.settings.language_model):
         notice("Only a language model can be steered, and none is called. The text is just logged.")
@@ -98,7 +97,9 @@ def dream(
     with _progress_bar() as show:
         found = watched_dream(transport, show, **wanted)
     if (applies or into) and found.changes:
-        found = transport.call("apply_dream", Dream, id=found.id, policies=terms.policies)
+        found = transport.call(
+            "apply_dream", Dream, id=found.id, policies=project_policies(router, caller.agent)
+        )
     _report(found, found.changes, as_json, advises=not into)
     if into:
         notice(f"The new store is in {short_path(into)}. To use it, set BACKSTORY_HOME to that folder.")
@@ -231,12 +232,10 @@ def show(words: Sequence[str], caller: Caller, as_json: bool) -> None:
 @options.json_option
 def apply(words: Sequence[str], caller: Caller, as_json: bool) -> None:
     """Apply the changes that wait, or those numbered. Notes that were edited since are skipped."""
-    from backstory.local.dreaming import project_terms
+    from backstory.local.dreaming import project_policies
 
     transport = stores.open_here(caller)
-    _settle(
-        transport, "apply_dream", words, as_json, policies=project_terms(transport, caller.agent).policies
-    )
+    _settle(transport, "apply_dream", words, as_json, policies=project_policies(transport, caller.agent))
 
 
 @dream.command()

@@ -1,9 +1,9 @@
 """One dream: observe the sessions, have each step propose, and keep the change set."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,7 +29,7 @@ from backstory.store.events import add_event
 from backstory.store.schema import notes, sessions
 
 if TYPE_CHECKING:
-    from backstory.dream.language import Dreamer, Job
+    from backstory.dream.language import Dreamer
 
 _ATTEMPTS = 3
 _SAVE_SECONDS = 0.5
@@ -49,7 +49,6 @@ class Choice:
     project_id: int | None = None
     again: bool = False
     steering: str = ""
-    project_steering: Mapping[str, str] = field(default_factory=dict)
     model: LanguageModel | None = None
 
     def conditions(self, connection: Connection, caller: Caller) -> list[ColumnElement[bool]]:
@@ -81,9 +80,10 @@ class Run:
             from backstory.dream import language  # only for those who have turned it on
 
             self._dreamer = language.Dreamer(
+                store,
+                caller,
                 choice.model,
                 Path(data_folder()),
-                self._keep_answers,
                 steering=choice.steering,
                 stopped=self._watch.cancelled.is_set,
             )
@@ -92,7 +92,7 @@ class Run:
         """What the language model would be asked, in a sentence. None if it would be asked nothing."""
         if self._dreamer is None:
             return None
-        estimate = self._dreamer.estimate(self._jobs(self._chosen()[0]))
+        estimate = self._dreamer.estimate(self._chosen()[0])
         return str(estimate) if estimate.calls else None
 
     def dream(self, steps: Steps) -> str:
@@ -185,28 +185,9 @@ class Run:
     def _consult(self, chosen: Sequence[Session]) -> None:
         if self._dreamer:
             self._watch.reached("asking the model", 0, len(chosen))
-            with closing(self._dreamer.read(self._jobs(chosen))) as readings:
+            with closing(self._dreamer.read(chosen)) as readings:
                 for number, _ in enumerate(readings, 1):
                     self._watch.reached("asking the model", number, len(chosen))
-
-    def _jobs(self, chosen: Sequence[Session]) -> Iterator["Job"]:
-        from backstory.dream.language import KINDS, Job
-
-        for session in reversed(chosen):  # the caps cut off the last
-            with self._store.read() as connection:
-                turns = history.session_turns(connection, session.key)
-                earlier = [
-                    one
-                    for kind in KINDS
-                    for one in observations.observed(connection, self._caller, kind, sessions=[session.key])
-                ]
-            yield Job(session, turns, earlier, self._choice.project_steering.get(session.project or "", ""))
-
-    def _keep_answers(self, seen: Sequence[Observation]) -> None:
-        with self._store.write() as connection:
-            # Otherwise the dream begins again, once it notices.
-            if counter(connection, dreamed.FORGETTINGS) == self._forgettings:
-                observations.keep_answers(connection, [*map(_row, seen)])
 
     def _propose(self, connection: Connection, steps: Sequence[Step], chosen: Sequence[Session]) -> Sieve:
         choice, caller = self._choice, self._caller

@@ -19,7 +19,6 @@ def in_order(model: "Dreamer | None") -> list[Step]:
         duplicates.STEP,
         dates.STEP,
         archiving.STEP,
-        themes.STEP,
-        *([model.pages] if model else []),
+        model.with_pages(themes.STEP) if model else themes.STEP,
         promotion.STEP,
     ]

@@ -16,10 +16,8 @@ from backstory.local.evaluation.questions import Question, read_questions
 from backstory.model.checks import Check
 from backstory.model.dreams import CheckUp, Dream, DreamProgress, DreamStatus
 from backstory.model.errors import ConflictError, InputError, StoreError
-from backstory.model.redaction import redact
 from backstory.model.scopes import Policy
 from backstory.model.spec import strictest
-from backstory.model.validation import storable
 from backstory.routing.router import Router
 from backstory.routing.spec import spec_at
 from backstory.transport import Transport
@@ -27,23 +25,13 @@ from backstory.transport import Transport
 _POLL_SECONDS = 0.1
 
 
-@dataclass(frozen=True, slots=True)
-class Terms:
+def project_policies(transport: Transport, role: str | None) -> dict[str, Policy]:
     """What the projects that are on this machine declare in their backstory.toml, by name."""
-
-    policies: dict[str, Policy]
-    steering: dict[str, str]
-
-
-def project_terms(transport: Transport, role: str | None) -> Terms:
     declared: dict[str, list[Policy]] = defaultdict(list)
-    steering = {}
     for project, folder in transport.call("project_folders", list[tuple[str, str]]):
         if os.path.lexists(folder) and (found := spec_at(folder)):
-            terms = found.read.spec.for_role(role)
-            declared[project].append(terms.policy)
-            steering[project] = redact(storable(terms.steering))
-    return Terms({project: strictest(its) for project, its in declared.items()}, steering)
+            declared[project].append(found.read.spec.for_role(role).policy)
+    return {project: strictest(its) for project, its in declared.items()}
 
 
 def watched_dream(transport: Transport, wants_on: Callable[[DreamProgress], bool], **arguments: Any) -> Dream:
@@ -96,20 +84,19 @@ def _dream_and_try(router: Router, should_stop: Callable[[], bool]) -> Dream:
         if should_stop():
             raise CancelledError
 
-    questions, terms = _questions(router), project_terms(router, router.caller.agent)
-    options = {"use_model": router.settings.dream.use_model, "project_steering": terms.steering}
-    dream = watched_dream(router, lambda _: not should_stop(), **options)
+    questions, policies = _questions(router), project_policies(router, router.caller.agent)
+    dream = watched_dream(router, lambda _: not should_stop(), use_model=router.settings.dream.use_model)
     if not dream.changes:
         return dream
     context = router.stores.context(router.name, router.caller)
     try:
-        recall = recall_with(context, dream, questions, terms.policies, between_questions)
+        recall = recall_with(context, dream, questions, policies, between_questions)
     except CancelledError:
         return dream
     dream = router.call("keep_recall", Dream, id=dream.id, recall=recall)
     if not recall.is_no_worse:
         return dream
-    return router.call("apply_dream", Dream, id=dream.id, unattended=True, policies=terms.policies)
+    return router.call("apply_dream", Dream, id=dream.id, unattended=True, policies=policies)
 
 
 def _questions(router: Router) -> list[Question]:

@@ -31,7 +31,6 @@ def dream(
     project: Name | Place | None = None,
     again: bool = False,
     steering: Line = "",
-    project_steering: dict[Name, Line] | None = None,
     model: ModelName | None = None,
     use_model: bool = True,
 ) -> Dream:
@@ -41,13 +40,7 @@ def dream(
     """
     from backstory.dream.steps import in_order  # no other operation should pay for importing them
 
-    choice = Choice(
-        *_scope(context, sessions, project),
-        again,
-        redact(steering.strip()),
-        project_steering or {},
-        _model(context, model, use_model),
-    )
+    choice = _choice(context, sessions, project, again, steering, model, use_model)
     return show_dream(context, id=run_for(context, choice).dream(in_order))
 
 
@@ -59,13 +52,11 @@ def dream_estimate(
     project: Name | Place | None = None,
     again: bool = False,
     steering: Line = "",
-    project_steering: dict[Name, Line] | None = None,
     model: ModelName | None = None,
     use_model: bool = True,
 ) -> str | None:
     """Say what `dream` would spend on the language model, without calling it. None if nothing."""
-    steered = redact(steering.strip()), project_steering or {}
-    choice = Choice(*_scope(context, sessions, project), again, *steered, _model(context, model, use_model))
+    choice = _choice(context, sessions, project, again, steering, model, use_model)
     return run_for(context, choice).estimate()
 
 
@@ -132,9 +123,15 @@ def run_for(context: Context, choice: Choice) -> Run:
     )
 
 
-def _scope(
-    context: Context, ids: Sequence[str], project: str | Place | None
-) -> tuple[tuple[str, ...], int | None]:
+def _choice(
+    context: Context,
+    ids: Sequence[str],
+    project: str | Place | None,
+    again: bool,
+    steering: str,
+    model: str | None,
+    use_model: bool,
+) -> Choice:
     keys = []
     with context.store.read() as connection:
         for id in ids:
@@ -143,7 +140,8 @@ def _scope(
                     f"There is no session {id!r}. Nothing was dreamed. `backstory sessions` lists their ids."
                 )
             keys.append(session.key)
-        return tuple(keys), require_project(connection, project).id if project else None
+        project_id = require_project(connection, project).id if project else None
+    return Choice(tuple(keys), project_id, again, redact(steering.strip()), _model(context, model, use_model))
 
 
 def _model(context: Context, name: str | None, wanted: bool) -> LanguageModel | None:

@@ -20,7 +20,8 @@ from backstory.store.visibility import visible
 
 MAX_KEY = 500
 """Characters. PostgreSQL indexes no more than 2,700 bytes."""
-MODEL = "language model"
+MODEL = "language"
+"""The step under which a language model's answers are kept."""
 _SESSIONS = schema.sessions
 
 Seen = tuple[str, str, str, dict[str, Any]]
@@ -89,13 +90,6 @@ def keep_observations(connection: Connection, session: Session, step: str, seen:
     connection.execute(
         stamp.on_conflict_do_update(index_elements=["session_id", "step"], set_={"turns": session.turns})
     )
-
-
-def keep_answers(connection: Connection, seen: Sequence[Seen]) -> None:
-    """Keep what a language model saw, in place of what has the same kind and key."""
-    for kind, key in {(kind, key[:MAX_KEY]) for kind, key, _, _ in seen}:
-        connection.execute(delete(observations).where(observations.c.kind == kind, observations.c.key == key))
-    _add(connection, MODEL, seen)
 
 
 def _add(connection: Connection, step: str, seen: Sequence[Seen]) -> None:
