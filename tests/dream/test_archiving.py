@@ -2,7 +2,9 @@ import pytest
 
 from backstory.dream import archiving
 from backstory.model.notes import Evidence, Task
-from tests.dream.tidying import Shelf
+from tests.dream.tidying import IN_PROCESS, Shelf
+
+pytestmark = IN_PROCESS
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 
 from backstory.dream import dates
 from backstory.dream.dates.phrases import dated
-from tests.dream.tidying import Shelf
+from tests.dream.tidying import IN_PROCESS, Shelf
 
 THURSDAY = date(2026, 3, 5)
 
@@ -104,6 +104,8 @@ def test_no_mix_of_words_touches_code_or_is_dated_twice():
 
 @pytest.fixture
 def shelf(transport, monkeypatch):
+    if not hasattr(time, "tzset"):
+        pytest.skip("the time zone cannot be set here")
     with monkeypatch.context() as patched:
         patched.setenv("TZ", "AAA8")  # eight hours west of UTC
         time.tzset()
@@ -111,7 +113,7 @@ def shelf(transport, monkeypatch):
     time.tzset()
 
 
-pytestmark = pytest.mark.skipif(not hasattr(time, "tzset"), reason="the time zone cannot be set here")
+pytestmark = IN_PROCESS
 
 
 def test_each_sentence_counts_from_the_local_day_on_which_it_was_written(shelf):

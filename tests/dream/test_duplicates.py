@@ -12,7 +12,7 @@ from backstory.dream.step import Step
 from backstory.model.changes import Change, dreamed_id
 from backstory.model.notes import Evidence, Note
 from backstory.model.scopes import Caller
-from tests.dream.tidying import Shelf
+from tests.dream.tidying import IN_PROCESS, Shelf
 
 TESTS = Path(__file__).parents[1]
 THEN = datetime(2026, 3, 5, tzinfo=UTC)
@@ -125,6 +125,9 @@ def test_a_merge_loses_no_word_that_carries_a_fact():
             merges += 1
             assert carried(text) == carried(one) | carried(other), (one, other)
     assert merges > 150
+
+
+pytestmark = IN_PROCESS
 
 
 @pytest.fixture

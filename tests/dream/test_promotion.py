@@ -2,10 +2,15 @@ import pytest
 import yaml
 
 from backstory.dream import promotion
+from backstory.dream.step import Step
+from backstory.model.changes import Change, dreamed_id
 from backstory.model.errors import InputError
-from tests.dream.tidying import Shelf, release
+from tests.dream.tidying import IN_PROCESS, Shelf, release
 
 LESSON = "Run `make gen` before `make test`."
+
+
+pytestmark = IN_PROCESS
 
 
 @pytest.fixture
@@ -71,6 +76,26 @@ def test_what_three_projects_say_is_proposed_for_all_once(shelf):
     shelf.call("reject", id=note.id)
     shelf.remember("Store money as integer cents!", project="tax")
     assert shelf.dream() == []
+
+
+def test_a_lesson_that_one_dream_finds_in_three_projects_is_proposed_for_all(shelf):
+    found = [
+        Change(
+            "add",
+            dreamed_id("x", name),
+            "Seen.",
+            kind="lesson",
+            text=LESSON,
+            project=name,
+            valid_from=shelf.now,
+        )
+        for name in "abc"
+    ]
+    shelf.steps = (Step("finding", lambda _: found), *shelf.steps)
+
+    shared = shelf.read(shelf.dream()[-1].note)
+
+    assert (shared.text, shared.status, shared.project) == (LESSON, "pending", None)
 
 
 def test_a_repeated_procedure_is_proposed_as_a_skill(shelf):

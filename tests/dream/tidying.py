@@ -3,12 +3,18 @@
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
+import pytest
 from sqlalchemy import update
 
 from backstory.model.history import SessionSource, Turn
+from backstory.operations.remembering import save_note
+from backstory.operations.writing import writing
 from backstory.store.events import add_event
 from backstory.store.schema import sessions
 from tests.dream.dreaming import dream, dreamed
+
+# Over HTTP, the server has the clock.
+IN_PROCESS = pytest.mark.backends("sqlite", "postgres")
 
 
 def release(version):
@@ -32,8 +38,11 @@ class Shelf:
         transport = self.transport.acting_for(caller) if caller else self.transport
         return transport.call(operation, object, **arguments)
 
-    def remember(self, text, **how):
-        return self.call("remember", text=text, **{"project": "shop", "author": "agent"} | how)
+    def remember(self, text, author="agent", caller=None, **how):
+        """Without the search for close notes that the operation ends with, which is most of its cost."""
+        context = self.transport.context
+        with writing(context.acting_for(caller or context.caller), author) as write:
+            return save_note(write, text=text, **{"project": "shop"} | how)
 
     def read(self, note):
         id = note if isinstance(note, str) else note.id

@@ -58,3 +58,8 @@ def test_outcomes_add_a_remark_once_in_the_files_line_ends():
         "- This was tried, and kept failing: Use `bun test` instead of `npm test`.\r\n"
     )
     assert amended(new, [*lessons, lesson("`npm ci` is slow.", proven=True)]) == (new, ())
+
+
+def test_a_programs_name_is_no_command():
+    new, _ = amended("We like `pytest`.\nRun `pytest`.\n", [lesson("Use `uv run pytest`, not `pytest`.")])
+    assert new == "We like `pytest`.\nRun `uv run pytest`.\n"

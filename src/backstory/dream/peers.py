@@ -69,7 +69,9 @@ def coming_notes(snapshot: Snapshot) -> list[Note]:
 
 def revised_ids(snapshot: Snapshot) -> set[str]:
     """The notes that this dream's earlier steps rewrite or retire."""
-    ids = (change.supersedes if change.action == "add" else change.note for change in snapshot.proposed)
+    # An edit that brings no text only sets links.
+    changes = (one for one in snapshot.proposed if one.action != "edit" or one.text is not None)
+    ids = (change.supersedes if change.action == "add" else change.note for change in changes)
     return set(filter(None, ids))
 
 

@@ -70,7 +70,9 @@ def _replacement(lesson: str) -> tuple[str, str] | None:
     if _CONDITION.search(_SPAN.sub("", lesson)):
         return None
     found = next(filter(None, (pattern.search(lesson) for pattern in _REPLACEMENTS)), None)
-    return (found["old"], found["new"]) if found and found["old"] != found["new"] else None
+    if not found or found["old"] == found["new"] or "…" in found["new"]:  # it was cut short
+        return None
+    return found["old"], found["new"]
 
 
 def _commands(lines: list[str]) -> dict[str, list[int]]:
@@ -88,16 +90,20 @@ def _commands(lines: list[str]) -> dict[str, list[int]]:
             line.partition(" #")[2] if fenced else _SPAN.sub("", line)
         ):
             whole = _COMMAND_LINE.fullmatch(line.rstrip()) if fenced else None
-            for command in {whole[1].rstrip()} if whole else set(_SPAN.findall(line)):
+            for command in {whole[1].rstrip()} if whole else set(_commands_in_prose(line)):
                 given.setdefault(command, []).append(number)
     return given
+
+
+def _commands_in_prose(line: str) -> list[str]:
+    """One word in backticks is as often a name as a command."""
+    return [span for span in _SPAN.findall(line) if " " in span or f"run `{span.lower()}`" in line.lower()]
 
 
 def _remark(lesson: Advice, given: dict[str, list[int]]) -> str | None:
     if len(lesson.text) > _LONGEST or "```" in lesson.text:
         return None
-    # One word in backticks is as often a name as a command.
-    if not any(" " in span and span in given for span in _SPAN.findall(lesson.text)):
+    if not any(span in given for span in _SPAN.findall(lesson.text)):
         return None
     said = " ".join(lesson.text.split())
     return f"This was tried, and kept failing: {said}" if lesson.failing else said if lesson.proven else None

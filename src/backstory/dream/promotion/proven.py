@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sqlalchemy import select
 
 from backstory.dream.claims import Claim, claim_of
-from backstory.dream.peers import peers_of
+from backstory.dream.peers import coming_notes, peers_of, revised_ids
 from backstory.dream.prose import sentences
 from backstory.dream.step import Snapshot
 from backstory.model.changes import Change, Link, dreamed_id
@@ -49,7 +49,7 @@ def rules(snapshot: Snapshot) -> Iterator[Change]:
 
 def _candidates(snapshot: Snapshot) -> list[Note]:
     """Not what this dream changes: the proposal would quote its old words."""
-    barred = {change.note for change in snapshot.proposed}
+    barred = revised_ids(snapshot)
     barred |= muted_ids(snapshot.connection, snapshot.caller) if snapshot.notes else set()
     return [note for note in snapshot.notes if _is_fit(note) and note.id not in barred]
 
@@ -77,11 +77,12 @@ def _run_of_successes(snapshot: Snapshot, note: Note) -> int:
 
 
 def conventions(snapshot: Snapshot) -> Iterator[Change]:
-    new = [note for note in _candidates(snapshot) if note.kind in _CONVENTIONS and note.project]
-    retired = {change.note for change in snapshot.proposed if change.action in ("archive", "supersede")}
+    coming = coming_notes(snapshot)
+    new = [note for note in _candidates(snapshot) + coming if note.kind in _CONVENTIONS and note.project]
+    revised = revised_ids(snapshot)
     groups: dict[tuple[Claim, ...], list[Note]] = defaultdict(list)
-    for note in peers_of(snapshot, new, _claims, anywhere=True):
-        if note.kind in _CONVENTIONS and _is_fit(note) and note.id not in retired:
+    for note in peers_of(snapshot, new, _claims, anywhere=True) + coming:
+        if note.kind in _CONVENTIONS and _is_fit(note) and note.id not in revised:
             groups[_claims(note.text)].append(note)
     for claims, group in groups.items():
         # A person's or a role's own notes are no project's, so they never come to be shared.
