@@ -16,6 +16,7 @@ ON_THIS_MACHINE: set[str] = set()
 _BEYOND_POLICY = (
     "capture",
     "record",
+    "save_exchange",
     "embed",
     "refine",
     "mark_injected",

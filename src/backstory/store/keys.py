@@ -68,8 +68,8 @@ def list_keys(connection: Connection) -> list[Key]:
 
 
 def _key_of(row: Row[*tuple[Any, ...]]) -> Key:
-    fields = {name: getattr(row, name) for name in Grant.__match_args__} | {"stores": tuple(row.stores)}
-    return Key(Grant(**fields), row.created, row.revoked)
+    grant = Grant(*(getattr(row, name) for name in Grant.__match_args__))
+    return Key(replace(grant, stores=tuple(row.stores)), row.created, row.revoked)
 
 
 def _hashed(secret: str) -> str:

@@ -211,7 +211,8 @@ def _address(url: str, *, allow_http: bool) -> httpx2.URL:
         address = httpx2.URL(url.strip())
     except (httpx2.InvalidURL, UnicodeError):
         address = httpx2.URL()
-    if address.scheme not in ("http", "https") or not address.host or address.userinfo or address.query:
+    has_host = address.host and "%" not in address.host
+    if address.scheme not in ("http", "https") or not has_host or address.userinfo or address.query:
         raise InputError("Write a server's URL like https://memory.example.com, and give its key apart.")
     if address.scheme == "http" and not (allow_http or is_loopback(address.host)):
         raise InputError(

@@ -35,6 +35,7 @@ SECTIONS: dict[str, dict[str, Offer]] = {
         "fix": _READ,
         "why": _READ,
         "touches": _READ,
+        "code_map": _READ,
     },
     "history": {
         "record": _IN_PARTS,
@@ -64,6 +65,8 @@ SECTIONS: dict[str, dict[str, Offer]] = {
     "dreams": {
         # It reads all history, and may pay a language model.
         "dream": Offer("admin", writes=True, resumable=True),
+        "dream_estimate": Offer("admin"),
+        "dream_status": _READ,
         "dream_progress": _READ,
         "cancel_dream": _PERSONS,
         "list_dreams": _READ,
@@ -104,6 +107,11 @@ SECTIONS: dict[str, dict[str, Offer]] = {
         "folders": _READ,
         "session_folder": _READ,
         "repository_folders": _READ,
+        "project_folders": _READ,
+        "surveys": _READ,
+        "capture_baseline": _DERIVES,
+        "capture_code": _DERIVES,
+        "capture_absence": _DERIVES,
         "import_entries": _IN_PARTS,
         "vault_view": _READ,
         "vault_state": _READ,
@@ -118,5 +126,7 @@ IMPORT = Offer("person", writes=True, resumable=True)
 CLOSED = {
     "export": "writes a file on the server; GET /v1/export sends one instead",
     "import_export": "reads a file on the server; POST /v1/import takes one instead",
+    "keep_recall": "logs an unattended dream's trial, which runs where the store is",
+    "keep_check_up": "logs an unattended run, which is made where the store is",
     "own_folder": "gives a path of the server's",
 }

@@ -96,9 +96,9 @@ class Witness:
 def _saved_note(connection: Connection, ids: list[str]) -> str | None:
     """Of the notes that saving one has touched, that one: it is new, or has outlived the others."""
     touched = select(notes.c.key).where(notes.c.key.in_([id for id in ids if id.startswith(NOTE)]))
-    return connection.scalar(
-        touched.order_by(notes.c.version > 1, notes.c.status == "superseded", notes.c.id.desc())
-    )
+    likeliest = (notes.c.version > 1, notes.c.status == "superseded", notes.c.id.desc())
+    key: str | None = connection.scalar(touched.order_by(*likeliest))
+    return key
 
 
 def _hashed(value: object) -> str:
