@@ -1,0 +1,118 @@
+"""How a dream's time grows with the sessions that it reads, and with the store around them.
+
+python -m bench.dream [--sessions 200] [--rounds 12]
+"""
+
+import argparse
+import random
+import tempfile
+import time
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from backstory.model.dreams import Dream
+from backstory.model.history import SessionSource, Turn
+from backstory.model.results import Recorded
+from backstory.model.scopes import Caller
+from backstory.recall.indexing import embed_all
+from backstory.transport.in_process import InProcess
+
+SESSIONS_A_FEATURE, SESSIONS_A_PROJECT = 4, 50
+_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
+_CHECKS = ("pytest", "npm test", "go test ./...", "cargo test", "make check")
+_CORRECTIONS = (
+    "No, never push to main directly.",
+    "Don't add comments that repeat the code.",
+    "Always run the linter before you commit.",
+)
+
+
+def _words(rng: random.Random, count: int) -> list[str]:
+    return ["".join(rng.choices(_SYLLABLES, k=rng.randint(2, 4))) for _ in range(count)]
+
+
+_COMMON = _words(random.Random(0), 2000)
+_BY_RANK = [1 / rank for rank in range(1, len(_COMMON) + 1)]
+
+
+def add_session(store: InProcess, number: int) -> None:
+    """A few sessions share a feature's words, files, branch and ticket. Some fail and recover."""
+    rng, feature = random.Random(number), number // SESSIONS_A_FEATURE
+    topic = _words(random.Random(f"feature {feature}"), 8)
+    project = number // SESSIONS_A_PROJECT + rng.choice([0, 0, 1])
+    folder, check = f"/code/repo{project}", _CHECKS[project % len(_CHECKS)]
+
+    def prose(length: int) -> str:
+        words = rng.choices(_COMMON, _BY_RANK, k=length) + rng.choices(topic, k=length // 4)
+        return " ".join(rng.sample(words, len(words))).capitalize() + "."
+
+    lines: list[dict[str, Any]] = []
+    for step in range(rng.randint(2, 10)):
+        asked = prose(20) if step else f"Add the {topic[0]} {topic[1]} for SHOP-{feature}. {prose(20)}"
+        asked = rng.choice(_CORRECTIONS) if step and rng.random() < 0.03 else asked
+        file = f"src/{topic[0]}/{rng.choice(topic)}.py"
+        lines.append({"form": "prompt", "speaker": "user", "text": asked})
+        if rng.random() < 0.1:
+            missing = rng.choice(topic)
+            error = f"ModuleNotFoundError: No module named '{missing}'"
+            lines.append({"form": "command", "text": check, "output": error, "exit_code": 1})
+            lines.append({"form": "command", "text": f"pip install {missing}", "exit_code": 0})
+        lines += [{"form": form, "text": file, "files": (f"{folder}/{file}",)} for form in ("read", "edit")]
+        lines.append({"form": "command", "text": check, "output": "12 passed", "exit_code": 0})
+        lines.append({"form": "reply", "text": prose(60)})
+    began = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(hours=3 * number)
+    same = {"speaker": "assistant", "branch": f"{topic[0]}-{topic[1]}"}
+    turns = [
+        Turn(str(at), time=began + timedelta(minutes=at), **same | line) for at, line in enumerate(lines)
+    ]
+    source = SessionSource("claude-code", f"session-{number}", folder=folder, interactive=True)
+    store.call("capture", Recorded, session=source, turns=turns, project=f"repo{project}")
+    if number % 3 == 0:
+        text = f"Yesterday we moved the {topic[0]} {topic[1]} to {rng.choice(topic)}."
+        store.call("remember", object, text=text, project=f"repo{project}", author="agent")
+
+
+def timed_dream(store: InProcess) -> tuple[float, int]:
+    """The CPU time of dreaming and applying, and how many changes that made."""
+    embed_all(store.context.store)
+    began = time.process_time()
+    dream = store.call("dream", Dream)
+    store.call("apply_dream", Dream, id=dream.id)
+    return time.process_time() - began, len(dream.changes)
+
+
+def measure(sessions: int, rounds: int) -> tuple[float, float]:
+    """Return the time of a first dream, and the median of those that follow one new session each."""
+    with tempfile.TemporaryDirectory() as folder, closing(InProcess.open(Path(folder), Caller())) as store:
+        for number in range(sessions):
+            add_session(store, number)
+        whole, changes = timed_dream(store)
+        single = []
+        for number in range(sessions, sessions + rounds):
+            add_session(store, number)
+            single.append(timed_dream(store)[0])
+    print(f"{sessions:,} sessions: {whole:.2f} s for {changes:,} changes; one more, {median(single):.3f} s")
+    return whole, median(single)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--sessions", type=int, default=200, help="in the small store; the large has 10 times"
+    )
+    parser.add_argument("--rounds", type=int, default=12, help="of one new session")
+    arguments = parser.parse_args()
+    print("To load the models, and not counted:")
+    measure(8, 1)
+    small, large = (measure(arguments.sessions * times, arguments.rounds) for times in (1, 10))
+    print(f"10 times the sessions: {large[0] / small[0]:.1f} times the CPU time; target 12")
+    print(
+        f"One new session in the large store: {large[1] / small[1]:.2f} times the small one's; target about 1"
+    )
+
+
+if __name__ == "__main__":
+    main()
