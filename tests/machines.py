@@ -6,6 +6,7 @@ from itertools import count
 import pytest
 
 from backstory.model.scopes import Caller
+from tests.turns import every_row
 
 
 class Clock:
@@ -46,14 +47,6 @@ class Machine:
         """All that the folder's files hold, and of a store in PostgreSQL every row of every table."""
         files = b"".join(path.read_bytes() for path in self.folder.rglob("*") if path.is_file())
         return (files + (b"" if self.store.file else every_row(self.store))).lower()
-
-
-def every_row(store):
-    with store.read() as connection:
-        listed = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
-        tables = connection.exec_driver_sql(listed).scalars()
-        rows = " UNION ALL ".join(f'SELECT whole::text FROM "{name}" whole' for name in tables)
-        return "\n".join(connection.exec_driver_sql(rows).scalars()).encode()
 
 
 class Machines:

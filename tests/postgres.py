@@ -16,12 +16,13 @@ from backstory.store.database import Store
 
 # A test's data need not outlive a power cut. It does outlive a restart or a kill of the server.
 QUICK = ("fsync=off", "full_page_writes=off", "autovacuum=off", "shared_buffers=32MB", "wal_level=minimal")
+PATH = [Path(folder) for folder in os.get_exec_path()]  # before a test changes it
 
 
 @cache
 def programs():
     """The folder of the first PostgreSQL that has pgvector. Debian keeps its own off the PATH."""
-    for folder in (*map(Path, os.get_exec_path()), *Path("/usr/lib/postgresql").glob("*/bin")):
+    for folder in (*PATH, *Path("/usr/lib/postgresql").glob("*/bin")):
         if (folder / "initdb").exists():
             found = (folder / "initdb").resolve().parent
             share = subprocess.check_output([found / "pg_config", "--sharedir"], text=True).strip()

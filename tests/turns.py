@@ -1,9 +1,13 @@
 """Short ways to write history in a test."""
 
 import itertools
+import os
+from contextlib import closing
 from pathlib import Path
 
 from backstory.home import data_folder
+from backstory.settings import DATABASE_VARIABLE
+from backstory.store.database import Store
 
 _numbers = itertools.count(1)
 
@@ -24,4 +28,17 @@ def apart(*texts, **fields):
 
 
 def bytes_on_disk():
-    return b"".join(path.read_bytes() for path in Path(data_folder()).rglob("*") if path.is_file())
+    """All that the data folder's files hold, and of its store in PostgreSQL every row of every table."""
+    files = b"".join(path.read_bytes() for path in Path(data_folder()).rglob("*") if path.is_file())
+    if url := os.environ.get(DATABASE_VARIABLE):
+        with closing(Store(url)) as store:
+            return files + every_row(store)
+    return files
+
+
+def every_row(store):
+    with store.read() as connection:
+        listed = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
+        tables = connection.exec_driver_sql(listed).scalars()
+        rows = " UNION ALL ".join(f'SELECT whole::text FROM "{name}" whole' for name in tables)
+        return "\n".join(connection.exec_driver_sql(rows).scalars()).encode()

@@ -15,6 +15,8 @@ from backstory.store.database import Store
 from tests.machines import machines  # noqa: F401
 from tests.turns import bytes_on_disk, turn
 
+in_a_file = pytest.mark.backends("sqlite", "http")
+
 
 def test_a_forgotten_turn_stays_gone_when_recorded_again(memory):
     turns = [turn("Staging shares the billing database")]
@@ -127,12 +129,13 @@ def test_no_word_is_left_among_rows_that_have_moved_between_pages(desk, what):
     assert (b"quokkashop" in data) == (what in ("turns", "session"))
 
 
+@in_a_file
 def test_a_note_goes_from_its_versions_events_backups_and_logs(desk):
     note = desk.remember(text="Quokka one", reasons=["quokka two"], subject="quokka")
     desk.edit(id=note.id, text="Quokka three " * 2000)
     desk.outcome(id=note.id, worked=True)
     desk.mark_injected(client="codex", session="x", moment="start", brief=Brief(note.text, {note.id: "why"}))
-    shutil.copy(desk.store.path, desk.folder / "before-upgrade-0000.db")
+    shutil.copy(desk.store.file, desk.folder / "before-upgrade-0000.db")
     (desk.folder / "hooks.log.1").write_text("It says: Quokka one")
     export = desk.exported()
 
@@ -246,10 +249,11 @@ def test_a_project_that_takes_a_forgotten_name_survives_an_import(desk, laptop):
     assert desk.texts() == laptop.texts() == ["Keep me"]
 
 
+@pytest.mark.backends("sqlite")
 def test_a_long_read_is_reported_and_scrubbing_can_be_finished(desk):
     note = desk.remember(text="Quokka")
     desk.transport.context.store = Store(desk.folder, patience=0.05)
-    with closing(sqlite3.connect(desk.store.path)) as reader:
+    with closing(sqlite3.connect(desk.store.file)) as reader:
         reader.executescript("BEGIN; SELECT count(*) FROM notes")
         assert not desk.forget(id=note.id).scrubbed
 

@@ -134,7 +134,7 @@ def test_a_failed_export_leaves_the_earlier_file(full):
 
 def test_an_export_inside_the_data_folder_is_refused(desk):
     with pytest.raises(InputError, match="own folder"):
-        desk.export(path=str(desk.store.path))
+        desk.export(path=str(desk.folder / "backstory.db"))
 
 
 def resealed(data):

@@ -5,14 +5,17 @@ from pathlib import Path
 import click
 
 from backstory.cli import options
+from backstory.cli.store_list import place
 from backstory.cli.terminal import console_on, notice, print_json, say
-from backstory.cli.wording import count, short_path
+from backstory.cli.wording import count
 from backstory.home import data_folder
+from backstory.model.locations import is_database
 
 
 @click.command()
 @click.argument("target")
 @click.option("--from", "source", metavar="FOLDER|URL", help="Copy this store, not the one in use.")
+@options.store_option
 @options.json_option
 def copy(target: str, source: str | None, as_json: bool) -> None:
     """TARGET is a postgresql:// URL or a folder, and must hold nothing yet. All of the store is copied or
@@ -24,7 +27,6 @@ def copy(target: str, source: str | None, as_json: bool) -> None:
       backstory copy ~/memory-copy --from postgresql://backstory@localhost/memory
     """
     from backstory.local.copying import copy_between, ends_of
-    from backstory.model.locations import is_database
 
     chosen = click.get_current_context().meta.get(options.STORE)
     origin, destination = ends_of(Path(data_folder()), chosen, source, target)
@@ -35,7 +37,7 @@ def copy(target: str, source: str | None, as_json: bool) -> None:
         print_json(copied)
         return
     held = ", ".join(count(copied.rows[f"{noun}s"], noun) for noun in ("session", "turn", "note"))
-    say(("✓ ", "green"), f"Copied {held} from {short_path(copied.source)} to {short_path(copied.target)}.")
+    say(("✓ ", "green"), f"Copied {held} from {place(copied.source)} to {place(copied.target)}.")
     if is_database(destination):
         notice("To use it, give its URL as `database` in settings.toml, or in BACKSTORY_DATABASE.")
     notice("The original is still there, and `forget` in one does not reach the other.")

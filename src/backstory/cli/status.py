@@ -3,8 +3,9 @@ from dataclasses import asdict
 import click
 
 from backstory.cli import options, stores
+from backstory.cli.store_list import place
 from backstory.cli.terminal import QUIET, advice, fields, notice, print_json, say, styled
-from backstory.cli.wording import count, moment, short_path, size, totals
+from backstory.cli.wording import count, moment, size, totals
 from backstory.local.resident import resident_info, stop_resident
 from backstory.model.results import Status
 from backstory.model.scopes import Caller
@@ -28,7 +29,7 @@ def status(caller: Caller, as_json: bool) -> None:
     last = f"last at {moment(state.last_capture)}" if state.last_capture else "nothing captured yet"
     fields(
         [
-            ("Store", styled(short_path(state.store), (f"  {size(state.size)}", QUIET))),
+            ("Store", styled(place(state.store), (f"  {size(state.size)}", QUIET))),
             (
                 "History",
                 totals(state),

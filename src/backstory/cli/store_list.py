@@ -6,6 +6,11 @@ from backstory.cli import options
 from backstory.cli.terminal import PROJECT, QUIET, dotted, fields, notice, print_json, say
 from backstory.cli.wording import short_path
 from backstory.home import data_folder
+from backstory.model.locations import is_database, label_of
+
+
+def place(label: str) -> str:
+    return label if is_database(label) else short_path(label)
 
 
 @click.command()
@@ -14,7 +19,6 @@ def stores(as_json: bool) -> None:
     """A store is a hard boundary: what is said in one's folders reaches no other. They are named in
     settings.toml, and `--store NAME` points a command at one.
     """
-    from backstory.model.locations import label_of
     from backstory.routing.mapping import mapped_store
     from backstory.settings import FILE_NAME, PRIVATE, load_settings
 
@@ -37,7 +41,7 @@ def stores(as_json: bool) -> None:
         say(dotted((name, PROJECT), *((mark, QUIET) for mark, holds in marks.items() if holds)))
         folders = [*store.folders, *["all that no other takes"] * (name == PRIVATE)]
         rows = [
-            ("Path", short_path(places[name])),
+            ("Path", place(places[name])),
             ("Folders", ", ".join(folders)),
             ("Also reads", ", ".join(settings.attached_to(name))),
         ]

@@ -1,7 +1,6 @@
 """An open store, and its transactions."""
 
 import copy
-import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,7 +41,6 @@ class Store:
         self.folder, self.refusal = self.file.parent if self.file else folder, refusal
         self._backend = open_backend(location, patience, read_only=bool(refusal))
         self.label, self.remains = self._backend.label, self._backend.remains
-        self.path = (self.folder or Path(os.devnull)) / FILE_NAME
         try:
             self._bring_up_to_date()
         except BaseException:

@@ -99,7 +99,8 @@ class Postgres:
         self._install_pgvector(connection)
         # Even with IF NOT EXISTS this would need the right to make schemas.
         if connection.exec_driver_sql("SELECT current_schema()").scalar() is None:
-            with self._advising("cannot be made", f"CREATE SCHEMA {self._schema} AUTHORIZATION your_role"):
+            role = connection.exec_driver_sql("SELECT quote_ident(current_user)").scalar()
+            with self._advising("cannot be made", f"CREATE SCHEMA {self._schema} AUTHORIZATION {role}"):
                 connection.exec_driver_sql(f"CREATE SCHEMA {self._schema}")
         yield
 

@@ -13,7 +13,7 @@ from sqlalchemy import URL, Connection, Table, create_engine, event
 from sqlalchemy.dialects.sqlite import Insert
 
 from backstory.model.errors import StoreError
-from backstory.store.backend import Ids, Rows, backend_of, listed_ids
+from backstory.store.backend import Ids, Rows, listed_ids
 
 
 class Sqlite:
@@ -153,7 +153,3 @@ def _configure(connection: sqlite3.Connection, _record: Any) -> None:
     connection.executescript(
         "PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000"
     )
-
-
-def scrub(connection: Connection) -> bool:
-    return backend_of(connection).scrub(connection)
