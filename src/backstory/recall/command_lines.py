@@ -68,13 +68,17 @@ class Call:
         return not (self.only_looks or self.checks or _INLINE_SCRIPT.match(" ".join(self.words)))
 
 
+def shell_tokens(command: str) -> list[str]:
+    """Return a line's words as typed, and its operators. A substitution becomes `$_`."""
+    return _TOKEN.findall(_SUBSTITUTION.sub("$_", _HEREDOC.sub(r"\1", command).replace("\\\n", " ")))
+
+
 def calls(command: str) -> list[Call]:
     """Return the programs that a line runs, leaving out `cd` and its like."""
-    command = _SUBSTITUTION.sub("$_", _HEREDOC.sub(r"\1", command).replace("\\\n", " "))
     found: list[Call] = []
     words: list[str] = []
     piped = writes = is_target = False
-    for token in [*_TOKEN.findall(command), ";"]:
+    for token in [*shell_tokens(command), ";"]:
         if token in ("&&", "||", ";", "\n", "|", "(", ")"):
             if words and words[0] not in _SETTING_UP:
                 call = Call(tuple(words), writes)
