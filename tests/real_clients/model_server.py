@@ -1,6 +1,7 @@
 """A scripted language model that speaks the protocols of four clients.
 
 A step is {"text": ...} or {"tool": ..., "input": ...}. "tokens" sets the size that it reports.
+{"status": ..., "text": ...} is sent as it is, with any "headers".
 """
 
 import json
@@ -93,15 +94,29 @@ PROTOCOLS = {
 }
 
 
+def anthropic_whole(step, tokens):
+    usage = {"input_tokens": tokens - 40, "cache_read_input_tokens": 40, "output_tokens": 1}
+    return {"type": "message", "content": [{"type": "text", "text": step["text"]}], "usage": usage}
+
+
+def openai_whole(step, tokens):
+    usage = {"prompt_tokens": tokens, "completion_tokens": 1, "prompt_tokens_details": {"cached_tokens": 40}}
+    return {"choices": [{"message": {"role": "assistant", "content": step["text"]}}], "usage": usage}
+
+
+UNSTREAMED = {anthropic: anthropic_whole, openai_chat: openai_whole}
+
+
 class ModelServer(ThreadingHTTPServer):
-    def __init__(self, steps):
-        super().__init__(("127.0.0.1", PORT), Handler)
+    def __init__(self, steps, port=PORT):
+        super().__init__(("127.0.0.1", port), Handler)
+        self.credentials = []
         self.steps = list(steps)
         self.requests = []
 
     def next_step(self, request):
         # A request without tools is a side call, for a title or a compaction.
-        if not request.get("tools"):
+        if not (request.get("tools") or request.get("text", {}).get("format")):
             return {"text": SUMMARY}
         self.requests.append(request)
         return self.steps.pop(0) if self.steps else {"text": "Done."}
@@ -115,7 +130,15 @@ class Handler(BaseHTTPRequestHandler):
         if protocol is None:
             self.send_error(404)
             return
-        step = self.server.next_step(json.loads(body))
+        request = json.loads(body)
+        self.server.credentials.append(self.headers.get("X-Api-Key") or self.headers.get("Authorization"))
+        step = self.server.next_step(request)
+        if "status" in step:
+            self.answer("application/json", step["text"], step["status"], step.get("headers", {}))
+            return
+        if protocol in UNSTREAMED and not request.get("stream"):
+            self.answer("application/json", json.dumps(UNSTREAMED[protocol](step, step.get("tokens", 100))))
+            return
         events = protocol(step, step.get("tokens", 100))
         if path.endswith(":generateContent"):
             self.answer("application/json", json.dumps(events[0]))
@@ -126,8 +149,10 @@ class Handler(BaseHTTPRequestHandler):
         )
         self.answer("text/event-stream", stream + ("data: [DONE]\n\n" if protocol is openai_chat else ""))
 
-    def answer(self, kind, text):
-        self.send_response(200)
+    def answer(self, kind, text, status=200, headers=None):
+        self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(text.encode())))
         self.end_headers()

@@ -73,6 +73,7 @@ def run_inside(job):
             "code": client.wait(),
             "output": output.read().decode(errors="replace"),
             "requests": server.requests,
+            "credentials": server.credentials,
         }
 
 

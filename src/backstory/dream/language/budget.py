@@ -1,7 +1,8 @@
 """The caps on tokens, for one run and for the day."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
@@ -27,7 +28,7 @@ class Budget:
 
     def __init__(self, settings: LanguageModel, folder: Path, today: Callable[[], date]) -> None:
         self._settings, self._folder, self._today = settings, folder, today
-        self._spent = self._open_calls = 0
+        self._spent = self._open_calls = self._held_back = 0
         self._changed = threading.Condition()
 
     @property
@@ -35,12 +36,20 @@ class Budget:
         today = self._settings.daily_tokens - spent_on(self._today(), self._folder)
         return max(0, min(today, self._settings.run_tokens - self._spent))
 
+    @contextmanager
+    def holding_back(self, share: float) -> Iterator[None]:
+        self._held_back = int(self.left * share)
+        try:
+            yield
+        finally:
+            self._held_back = 0
+
     def reserve(self, tokens: int) -> date:
         """Return the day that it was booked on."""
         with self._changed:
             while True:
                 with self._lock():
-                    if tokens <= self.left:
+                    if tokens + self._held_back <= self.left:
                         self._book(day := self._today(), tokens)
                         self._open_calls += 1
                         return day
@@ -65,7 +74,7 @@ class Budget:
         self._spent += tokens
 
     def _used_up(self, tokens: int) -> NoAnswer:
-        by_run = self._spent + tokens > self._settings.run_tokens
+        by_run = self._spent + self._held_back + tokens > self._settings.run_tokens
         whose, name = ("One dream's", "run_tokens") if by_run else ("Today's", "daily_tokens")
         return NoAnswer(
             f"{whose} cap of {getattr(self._settings, name):,} tokens has no room for a call of up to "

@@ -25,6 +25,9 @@ from backstory.store.database import Store
 from backstory.store.history import session_turns
 from backstory.store.observations import observed
 
+# Of the caps. Otherwise a backlog would use them up in every dream, and nothing that was read be judged.
+_FOR_THE_STEPS = 0.2
+
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
@@ -42,7 +45,7 @@ class Estimate:
 
     def __str__(self) -> str:
         money = "" if self.cost is None else f", which cost at most {self.cost:.2f} at your prices"
-        fits = self.input_tokens + self.output_tokens <= self.tokens_left
+        fits = self.input_tokens + self.output_tokens <= self.tokens_left * (1 - _FOR_THE_STEPS)
         return (
             f"The language model will read {self.sessions:,} session{'s' * (self.sessions != 1)} in "
             f"{self.calls:,} call{'s' * (self.calls != 1)}: about {self.input_tokens:,} tokens in and at "
@@ -93,9 +96,8 @@ class Dreamer:
         The newest go first, since the caps cut off the last. Close this if you leave it early.
         """
         readers = map(self._reader, sorted(sessions, key=lambda session: session.ended, reverse=True))
-        with closing(
-            self._asker.side_by_side(lambda one: one.read(self._asker, self._keep), readers)
-        ) as work:
+        work = self._asker.side_by_side(lambda one: one.read(self._asker, self._keep), readers)
+        with self._asker.budget.holding_back(_FOR_THE_STEPS), closing(work):
             for _, reading in work:
                 assert not isinstance(reading, NoAnswer)
                 self.dropped += reading.dropped
