@@ -13,6 +13,7 @@ from backstory.operations.context import Context
 from backstory.operations.searching import refine
 from backstory.recall.indexing import count_unembedded, embed_batch
 from backstory.server.team.faults import told
+from backstory.server.team.nightly import dream_if_due
 from backstory.server.team.team import Team
 from backstory.server.team.telemetry import Telemetry
 from backstory.store import jobs, receipts
@@ -20,7 +21,6 @@ from backstory.store.database import CHANGES, counter
 
 ROUND_SECONDS = 5
 LEASE_SECONDS = 60
-HOUR = 3600
 _STOP_SECONDS = 2
 
 
@@ -62,6 +62,10 @@ class Chores:
                     self._embedded_at[name] = revision
                     return
 
+    def dream(self, name: str, context: Context) -> None:
+        if dream_if_due(self._team, name, context, self._stopping.is_set):
+            self._telemetry.jobs.labels("dream", "ran").inc()
+
     def sweep(self, name: str, context: Context) -> None:
         with context.store.write(repeatable=True) as connection:
             receipts.drop_old(connection, context.clock())
@@ -72,10 +76,9 @@ class Chores:
             self.in_each_store(self.embed)
 
     def _tidy(self) -> None:
-        pause = LEASE_SECONDS
-        while not self._stopping.wait(pause):
+        while not self._stopping.wait(self._team.settings.dream.quiet_seconds):
             self.in_each_store(self.sweep)
-            pause = HOUR
+            self.in_each_store(self.dream)
 
     def _warm(self) -> None:
         self._team.context(PRIVATE, Caller()).searcher.warm()
