@@ -1,13 +1,8 @@
-from contextlib import closing
-
 import pytest
 
-from backstory.model.scopes import Caller
-from backstory.transport.in_process import InProcess
 from tests.repositories.working import Shop
 
 
 @pytest.fixture
-def shop(home, tmp_path):
-    with closing(InProcess.open(home / "backstory", Caller(), models="none")) as opened:
-        yield Shop(tmp_path / "shop", opened).begin()
+def shop(backend, placed_home, tmp_path):
+    return Shop(tmp_path / "shop", backend.open(placed_home, models="none")).begin()

@@ -1,7 +1,12 @@
+from contextlib import closing
+from dataclasses import replace
+
 import pytest
 
 from backstory.local.commits import take_repositories
 from backstory.model.notes import Evidence
+from backstory.store.claims import note_made_at
+from backstory.store.database import Store
 from tests.repositories.working import on
 
 APART = ["from branch tax, which was not merged"]
@@ -29,6 +34,7 @@ def merge(shop, way):
         shop.commit({}, on(5))
 
 
+@pytest.mark.backends("sqlite", "postgres", "http")
 def test_unmerged_work_is_labelled_on_other_branches_only(forked):
     [hit] = forked.search("levies", explain=True)
     assert (list(hit.stale), hit.signals["unmerged"]) == (APART, -1.5)
@@ -77,3 +83,13 @@ def test_a_commit_message_of_an_unmerged_branch_is_labelled(forked):
     take_repositories(forked.transport, forked.settings, [forked.top])
     forked.git("checkout", "-q", "main")
     assert forked.marks("Begin on duties") == APART
+
+
+def test_a_note_made_on_the_branch_is_labelled_until_it_is_also_made_on_the_trunk(forked, home):
+    forked.git("checkout", "-q", "tax")
+    note, place = forked.remember("Duty is a fifth"), forked.place
+    forked.git("checkout", "-q", "main")
+    for branch, expected in (("tax", APART), ("main", [])):
+        with closing(Store(home / "backstory")) as store, store.write() as connection:
+            note_made_at(connection, note, replace(place, branch=branch), on(4))
+        assert forked.shown(note) == expected

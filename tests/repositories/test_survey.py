@@ -27,6 +27,7 @@ def holds(home, word):
     )
 
 
+@pytest.mark.backends("sqlite", "postgres", "http")
 def test_a_task_gets_its_files_with_symbols_and_what_changes_with_them(shop):
     for day in (2, 3):
         shop.commit({"src/cart.py": f"{CART}# {day}\n", "docs/prices.md": f"Rules of day {day}.\n"}, on(day))

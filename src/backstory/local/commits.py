@@ -21,7 +21,7 @@ from backstory.model.results import Recorded
 from backstory.repositories.branches import commits_off_trunk
 from backstory.repositories.checkout import Checkout, checkout_around, checkout_at, real_path
 from backstory.repositories.places import locate
-from backstory.routing.freshening import is_allowed, refresh
+from backstory.routing.freshening import freshen, is_allowed, refresh
 from backstory.settings import Settings
 from backstory.transport import Transport
 
@@ -62,6 +62,7 @@ def take_repositories(
                 _survey(transport, settings, checkout)
             except InputError as error:
                 failures[str(checkout.top)] = str(error)
+    freshen(transport, settings, None)  # notices the checkouts that are gone
     return added, failures
 
 

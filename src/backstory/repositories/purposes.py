@@ -18,6 +18,7 @@ _OPENING = re.compile(
 )
 _BOILERPLATE = re.compile(
     r"copyright|spdx-|licensed? (?:under|to)|\blicense:|all rights reserved|coding[:=]|-\*-|frozen_string_lit"
+    r"|public license|clang-format"
     r"|eslint-|@ts-|go:build|<reference|^(?:type|mypy|ruff|pylint|flake8|fmt|pyright):",
     re.IGNORECASE,
 )

@@ -8,8 +8,12 @@ from datetime import datetime
 from sqlalchemy import Connection, select
 
 from backstory.model.code import ON_BRANCH
+from backstory.model.notes import Note
+from backstory.model.projects import Place
+from backstory.model.redaction import redact
 from backstory.model.scopes import Caller
 from backstory.store.database import each_in
+from backstory.store.notes import add_link, row_id
 from backstory.store.schema import aliases, evidence, links, notes, sessions, turn_files, turns
 from backstory.store.visibility import visible
 
@@ -96,6 +100,15 @@ def note_claims(
         )
         for id, row in rows.items()
     }
+
+
+def note_made_at(connection: Connection, note: Note, place: str | Place | None, now: datetime) -> None:
+    """Keep the branch that a project's note was made on. Made on a merged one too, it is not labelled."""
+    if note.project and isinstance(place, Place) and place.branch:
+        id, branch = row_id(connection, note.id), redact(place.branch)
+        same = (links.c.note_id == id, links.c.relation == ON_BRANCH, links.c.target == branch)
+        if connection.scalar(select(links.c.id).where(*same)) is None:
+            add_link(connection, id, ON_BRANCH, branch, now)
 
 
 def folders_of(connection: Connection, project_id: int) -> list[str]:
