@@ -48,6 +48,7 @@ _explain = click.option("--explain", is_flag=True, help="Also say why each item 
     metavar="N",
     help="The budget, in place of the setting brief_tokens.",
 )
+@click.option("--task", default="", metavar="TEXT", help="The work at hand, whose theme is told in full.")
 @_explain
 @options.agent_option
 @options.json_option
@@ -55,13 +56,14 @@ def brief(
     project: str | Place | None,
     client: str | None,
     tokens: int | None,
+    task: str,
     explain: bool,
     caller: Caller,
     as_json: bool,
 ) -> None:
     """The brief holds rules, where work stopped, open tasks and current decisions."""
     made = stores.reach(caller).call(
-        "brief", Brief, project=project or options.here(), client=client, tokens=tokens
+        "brief", Brief, project=project or options.here(), client=client, tokens=tokens, task=task
     )
     if as_json:
         print_json(made)

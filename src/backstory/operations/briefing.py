@@ -16,16 +16,19 @@ from backstory.model.scopes import Caller
 from backstory.model.validation import Count, Name, Text
 from backstory.operations.context import Context, operation
 from backstory.operations.wrapping import wrapped_digest
-from backstory.recall.briefs import start
+from backstory.recall.briefs import start, themes
 from backstory.recall.briefs.digest import is_trivial, stopped_mid_turn
-from backstory.recall.briefs.layout import Section, lay_out
+from backstory.recall.briefs.layout import Line, Section, lay_out
+from backstory.recall.briefs.prose import clipped
 from backstory.recall.briefs.restore import Occasion, restore_sections
 from backstory.store import briefing, events, history, schema
 from backstory.store.briefing import Candidate, Shelf
+from backstory.store.dreams import waiting_notice
 from backstory.store.notes import count_notes, find_note
 from backstory.store.outcomes import failing_ids
 from backstory.store.projects import find_project
 from backstory.store.samples import DIGEST_SAMPLE, LAST_TURNS, RESTORE_SAMPLE, Take, sample_turns
+from backstory.store.themes import in_project, latest_themes
 
 Cause = Literal["startup", "resume", "clear", "compact"]
 
@@ -53,10 +56,12 @@ def brief(
     already_loaded: Text = "",
     subagent: bool = False,
     context: Sequence[tuple[Name, Text]] = (),
+    task: Text = "",
 ) -> Brief:
     """Say where the work stands, within `tokens` and in at most `cap` bytes.
 
     `context` holds the name and the text of each of a role's context files, in the order in which they load.
+    The theme that `task` belongs to, or else the one of the branch at hand, is told in full.
     """
     caller, now = scene.caller, scene.clock()
     tokens = scene.settings.brief_tokens if tokens is None else tokens
@@ -73,6 +78,7 @@ def brief(
             loaded=start.Loaded(already_loaded),
             tokens=tokens,
             now=now,
+            task=task,
         )
         if subagent:
             sections = reading.notes("rules", "context", "decisions")
@@ -92,6 +98,7 @@ class _Reading:
     loaded: start.Loaded
     tokens: int
     now: datetime
+    task: str
     since: datetime = _EVER
 
     def notes(self, *shelves: Shelf) -> list[Section]:
@@ -114,6 +121,24 @@ class _Reading:
             heard = [note for note in found if note.id not in self.muted]
             sections.append(start.note_section(shelf, heard, more, self.loaded, self.tokens))
         return sections
+
+    def themes(self) -> list[Section]:
+        """The page of the work at hand, then the index: this project's first, and the latest first."""
+        found, more = latest_themes(self.connection, self.caller, self.now, themes.CONSIDERED)
+        if not (found := [one for one in found if one.id not in self.muted and one.time > self.since]):
+            return []
+        here = in_project(self.connection, [theme.id for theme in found], self.project_id)
+        found.sort(key=lambda theme: theme.id not in here)
+        by_task = themes.theme_for(found, self.task)
+        at_hand = by_task or themes.theme_on(found, self.place and self.place.branch, here)
+        why = f"the theme of this {'task' if by_task else 'branch'}"
+        pages = [themes.page_section(at_hand, why)] if at_hand else []
+        others = [theme for theme in found if theme is not at_hand]
+        return [*pages, themes.index_section(others, more if self.since == _EVER else 0, self.tokens)]
+
+    def dreaming(self) -> Section:
+        notice = waiting_notice(self.connection, self.caller)
+        return Section("", "Dreams", [Line(0, clipped(notice, 300))] if notice else [], core=True)
 
     def waiting(self) -> Section:
         note = schema.notes.c
@@ -188,7 +213,14 @@ def _for_session(reading: _Reading, client: str | None, session: str | None, cau
 
 def _around(reading: _Reading, work: list[Section]) -> list[Section]:
     after = reading.notes("tasks", "decisions", "lessons", "index")
-    return [*reading.notes("rules", "context"), *work, *after, reading.waiting()]
+    return [
+        *reading.notes("rules", "context"),
+        *work,
+        *after,
+        *reading.themes(),
+        reading.waiting(),
+        reading.dreaming(),
+    ]
 
 
 def _was_cut_off(reading: _Reading, session: Session) -> bool:

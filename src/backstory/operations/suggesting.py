@@ -13,15 +13,18 @@ from backstory.model.validation import MAX_QUERY, Count, Name, Text, Time
 from backstory.operations.context import Context, operation
 from backstory.operations.searching import standpoint_in
 from backstory.recall import relevance
+from backstory.recall.briefs import themes
 from backstory.recall.briefs.focus import Quote, deciding_turns, focus_brief
 from backstory.recall.filters import Filters
 from backstory.recall.hits import distinct, excerpt
 from backstory.recall.searcher import Request
 from backstory.recall.traits import CHANGE
 from backstory.store import history, schema
-from backstory.store.briefing import last_compacted, muted_ids, shown_ids
+from backstory.store.briefing import last_compacted, list_injections, muted_ids, shown_ids
 from backstory.store.found import Found
+from backstory.store.notes import holds, list_notes
 from backstory.store.outcomes import failing_ids
+from backstory.store.themes import including, latest_themes
 
 CONSIDERED = 12
 # Only a match this high in the ranking can make Backstory speak, and these are quoted before all else.
@@ -30,6 +33,7 @@ MOST_SESSIONS = 3
 # Beside the strongest match, another session may be weaker by this much, and a turn of a chosen one by this.
 NEARLY_AS_STRONG, STILL_ON_THE_SUBJECT = 0.4, 0.9
 TURNS_BEFORE, TURNS_AFTER = 3, 8
+_INJECTIONS_READ = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,15 +88,52 @@ def suggest(
         for match in matches[:LEADING]
         if match.strength >= read.bar(mid_task=mid_task, is_note=match.found.kind != "turn")
     ]
+    with context.store.read() as connection:
+        theme = _theme(connection, request, strong)
+        if (
+            theme
+            and theme.id in shown
+            and client
+            and session
+            and _has_page(connection, caller, client, session, theme)
+        ):
+            theme = None
+    pages = [theme] if theme else []
+    shown -= {page.id for page in pages}
     # With the best of a subject already shown, what is left of it is only noise.
     if 2 * sum(match.found.key not in shown for match in strong) <= len(strong):
-        return Brief()
+        return focus_brief(pages, [page.source for page in pages], cap)
     matches = _with_company(strong, matches)
     amendments = _amendments(context, request, matches[0])
     with context.store.read() as connection:
-        quotes = _quotes(connection, caller, matches, amendments)
+        quotes = _quotes(connection, caller, matches, amendments, pages)
         order = [match.source for match in (*sorted(amendments, key=_age), *matches)]
+        order += [page.source for page in pages]
         return focus_brief((quote for quote in quotes if quote.id not in shown | barred), order, cap)
+
+
+def _theme(connection: Connection, request: Request, strong: list[_Match]) -> Quote | None:
+    latest, _ = latest_themes(connection, request.caller, request.now, themes.CONSIDERED)
+    found = including(connection, request.caller, [one.found.session_key or one.found.key for one in strong])
+    recalled = {id for ids in found.values() for id in ids}
+    older = schema.notes.c.key.in_(recalled - {theme.id for theme in latest})
+    latest += list_notes(connection, request.caller, older, holds(request.now)) if recalled else []
+    heard = [theme for theme in latest if theme.id not in request.filters.barred]
+    if theme := themes.theme_for(heard, request.text, recalled):
+        return Quote(
+            theme.id, f"theme, {theme.path}", "page", theme.time, themes.outline(theme), "the prompt's theme"
+        )
+    return None
+
+
+def _has_page(connection: Connection, caller: Caller, client: str, session: str, theme: Quote) -> bool:
+    """A line of the index is not the page."""
+    compacted = last_compacted(connection, caller, client, session)
+    return any(
+        told.brief.reasons.get(theme.id, themes.IN_THE_INDEX) != themes.IN_THE_INDEX
+        for told in list_injections(connection, caller, session, _INJECTIONS_READ)
+        if told.client == client and not (compacted and told.time < compacted)
+    )
 
 
 def _age(match: _Match) -> float:
@@ -112,7 +153,10 @@ def _matches(context: Context, request: Request, *, has_project: bool) -> list[_
         may_amend = bool(ranked.candidates.is_statement[place] or CHANGE.search(found.text))
         matches.append(_Match(found, float(strengths[place] - doubt), elsewhere, may_amend))
     # A superseded note leads to its successor, which the filters have not seen.
-    return [match for match in matches if match.found.key not in request.filters.barred]
+    # A theme names too many things to be judged as a note is.
+    return [
+        one for one in matches if one.found.key not in request.filters.barred and one.found.kind != "theme"
+    ]
 
 
 def _amendments(context: Context, request: Request, lead: _Match) -> list[_Match]:
@@ -141,13 +185,18 @@ def _with_company(strong: list[_Match], matches: list[_Match]) -> list[_Match]:
 
 
 def _quotes(
-    connection: Connection, caller: Caller, matches: list[_Match], amendments: list[_Match]
+    connection: Connection,
+    caller: Caller,
+    matches: list[_Match],
+    amendments: list[_Match],
+    pages: list[Quote],
 ) -> Iterator[Quote]:
     """The most wanted first."""
     firsts: dict[str, _Match] = {}
     for match in (*amendments, *matches):
         firsts.setdefault(match.source, match)
     yield from (match.quote() for match in (*matches[:LEADING], *amendments, *firsts.values()))
+    yield from pages
     deciding = [_deciding(connection, caller, match) for match in firsts.values() if match.found.session_key]
     for rank in zip_longest(*deciding, (match.quote() for match in matches[LEADING:])):
         yield from filter(None, rank)

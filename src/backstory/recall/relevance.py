@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from backstory.recall.searcher import Ranked
-from backstory.recall.terms import terms_of, token_terms, tokens
+from backstory.recall.terms import STOP_WORDS, terms_of, token_terms, tokens
 from backstory.recall.updates import lifted
 from backstory.recall.vectors import Matrix
 
@@ -38,6 +38,15 @@ file code function repo repository project option plan readme docs documentation
 ready left remaining
 """
 _ROUTINE = frozenset(terms_of(_ROUTINE_WORDS))
+# What any report on any work says.
+_REPORTING_WORDS = """
+actually already also always another anymore around back call case correct correctly could currently detail
+different either else even every exactly exist find found good instead just line maybe might must never
+possible probably put really return same set since start sure than thought time without would yet able ask
+claude codex diff finding changed made went got come came goes local pushed point part previous read real
+"""
+_VAGUE = _ROUTINE | frozenset(terms_of(_REPORTING_WORDS))
+_WORD_PART = re.compile(r"[A-Z]?[a-z]+(?:'[a-z]+|\d[a-z\d]*)?|[A-Z]+(?![a-z])(?:\d[A-Z\d]*)?|[^\W\d_]+")
 _POLITE_ORDER = re.compile(r"^\W*(?:\w+\W+)?(?:can|could|would|will|did) you\b", re.IGNORECASE)
 _ASKS = re.compile(r"[?？]|^\W*(?:what|why|how|where|which|who|when)\b", re.IGNORECASE)
 _LOOKS_BACK = re.compile(
@@ -46,6 +55,17 @@ _LOOKS_BACK = re.compile(
     r"|(?:we|i) (?:decided|agreed|said|chose|asked|wanted))\b",
     re.IGNORECASE,
 )
+
+
+def subject_words(text: str) -> dict[str, str]:
+    """Return the words that could name a subject, by their stems. An identifier gives its parts."""
+    found: dict[str, str] = {}
+    for token in tokens(text):
+        for word in _WORD_PART.findall(token) if token.isascii() else [token]:
+            for term in token_terms(word) if word.lower() not in STOP_WORDS else ():
+                if len(term) > 1 and term not in _VAGUE:
+                    found.setdefault(term, word if word.isascii() or term not in word else term)
+    return found
 
 
 @dataclass(frozen=True, slots=True)

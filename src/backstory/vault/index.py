@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from backstory.model.notes import Note
+from backstory.model.themes import Page
 from backstory.vault.pages import wiki_link
 
 INDEX = "index.md"
@@ -40,11 +41,14 @@ def _place(note: Note) -> tuple[int, str, str]:
 
 def _line(note: Note) -> str:
     link = wiki_link(note.path)
+    label = link if link and len(link) < LONGEST_LINE - 30 else note.id
     state = "waits for review" if note.status == "pending" else note.task and note.task.state
-    label = f"{note.kind}, {state}" if state else note.kind
+    kind = f"{note.kind}, {state}" if state else note.kind
     # Brackets would make links of their own, which the cut could leave open.
-    words = " ".join(note.text[:1000].lstrip("# ").replace("[[", "").replace("]]", "").split())
-    return _cut(f"- {link if link and len(link) < LONGEST_LINE - 30 else note.id} ({label}) {words}")
+    text = note.text[:1000].replace("[[", "").replace("]]", "")
+    if note.kind == "theme" and not state:
+        return Page.read(text).index_line(f"- {label}")
+    return _cut(f"- {label} ({kind}) {' '.join(text.lstrip('# ').split())}")
 
 
 def _cut(line: str) -> str:

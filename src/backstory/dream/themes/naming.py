@@ -1,0 +1,99 @@
+"""Name a piece of work with a phrase that its people used."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from backstory.recall.briefs.prose import word_set
+from backstory.recall.relevance import subject_words
+from backstory.recall.terms import STOP_WORDS, stem
+
+_LONGEST_PHRASE = 4
+_BY_LENGTH = (0.4, 1.0, 1.2, 1.1, 1.0, 0.9)
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])")
+_TICKET = re.compile(r"(?:[A-Za-z]{2,10}[-_])?\d+[-_](?=[A-Za-z])|[-_](?=[a-z]*[A-Z\d])[A-Za-z\d]{5,}$")
+_CLAUSE = re.compile(r"\S*\w[./_]\w\S*|[^\w '’-]+| - ")
+_VERBS = word_set(
+    """
+    add adds added allow allows bugfix debug explore fix fixes fixed get gets give go goes implement
+    investigate keep let lets make makes move need needs now per put return returns review say says see show
+    shows take takes update use uses used via want wants
+    """
+)
+_NO_PART_OF_A_NAME = STOP_WORDS | _VERBS
+
+
+@dataclass(frozen=True, slots=True)
+class Wording:
+    """What one session called its work."""
+
+    branches: Sequence[str]
+    headlines: Sequence[str]
+    files: Sequence[str]
+    said: Sequence[str]
+
+
+def name_for(sessions: Sequence[Wording], worth: Mapping[str, float]) -> str:
+    """`worth` scores the stems of the work's words."""
+    best = max(worth.values(), default=1)
+
+    def merit(words: Sequence[str]) -> float:
+        shares = [worth.get(one, 0) / best for one in subject_words(" ".join(words))] or [0]
+        if not all(shares):  # such as the project's own name
+            shares = [share / 2 for share in shares]
+        return (max(shares) + sum(shares) / len(shares)) * _BY_LENGTH[min(len(words), len(_BY_LENGTH)) - 1]
+
+    support: dict[tuple[str, ...], float] = defaultdict(float)
+    worded: dict[tuple[str, ...], list[str]] = {}
+    for session in sessions:
+        found: dict[tuple[str, ...], float] = {}
+        for words, weight in _offers(session):
+            stems = tuple(map(stem, words))
+            found[stems] = max(found.get(stems, 0), weight)
+            worded.setdefault(stems, words)
+        for stems, weight in found.items():
+            support[stems] += weight
+    stems = max(support, key=lambda one: merit(worded[one]) * support[one] ** 0.8, default=())
+    spelt = _spellings([text for session in sessions for text in (*session.headlines, *session.said)])
+    name = " ".join(spelt.get(word, word) for word in worded.get(stems, ["untitled"]))
+    return name[0].upper() + name[1:] if name.split()[0].islower() else name
+
+
+def _offers(session: Wording) -> Iterator[tuple[list[str], float]]:
+    """A phrase counts by how surely somebody chose it as a name."""
+    for branch in session.branches:
+        words = re.findall(r"[^\W_]+", _TICKET.sub("", branch.rpartition("/")[2]).lower())
+        while len(words) > 2 and words[0] in _NO_PART_OF_A_NAME:
+            words.pop(0)
+        if subject_words(" ".join(words)) and len(words) <= len(_BY_LENGTH):
+            yield words, 3.0
+        yield from ((part, 1.5) for part in _phrases(" ".join(words)))
+    for path in session.files:
+        words = _NAME_PART.findall(path.rpartition("/")[2].partition(".")[0])
+        if 1 < len(words) <= _LONGEST_PHRASE and subject_words(words[0]) and subject_words(words[-1]):
+            yield [word.lower() for word in words], 0.8
+    for texts, weight in ((session.headlines, 1.5), (session.said, 0.6)):
+        yield from ((words, weight) for text in texts for words in _phrases(text))
+
+
+def _phrases(text: str) -> Iterator[list[str]]:
+    """Runs of words with no small word or common verb among them."""
+    for clause in _CLAUSE.split(text):
+        words = clause.lower().split()
+        plain = [
+            word.replace("-", "").isalnum() and not word[0].isdigit() and word not in _NO_PART_OF_A_NAME
+            for word in words
+        ]
+        for start in range(len(words)):
+            for stop in range(start + 1, min(start + _LONGEST_PHRASE, len(words)) + 1):
+                if not plain[stop - 1]:
+                    break
+                if subject_words(words[start]) and subject_words(words[stop - 1]):
+                    yield words[start:stop]
+
+
+def _spellings(texts: Sequence[str]) -> dict[str, str]:
+    """Such as SSH and OpenSearch. A capital that only starts a sentence does not count."""
+    inside = Counter(re.findall(r"(?<=[\w,] )[\w-]+|\b[A-Z]\w*[A-Z]\w*", "\n".join(texts)))
+    return {word.lower(): word for word, _ in reversed(inside.most_common())}
