@@ -23,6 +23,10 @@ def settle(transport, verb, **arguments):
     return transport.call(f"{verb}_dream", Dream, **arguments)
 
 
+def in_force(memory):
+    return texts(note for note in memory.notes() if note.status == "current")
+
+
 @everywhere
 def test_a_change_set_is_applied_later_skipping_what_was_edited_since(memory, transport):
     kept, edited = memory.remember("Deploys go out on Monday"), memory.remember("Staging is slow")
@@ -107,9 +111,9 @@ def test_rules_wait_even_in_the_persons_own_words(memory, transport):
     assert states(dreamed(transport, step)) == ["applied", "waiting"]
     assert texts(memory.notes(pending=True)) == ["Always run the linter first."]
     assert states(settle(transport.acting_for(Caller(is_agent=True)), "apply", changes=[2]))[1] == "waiting"
-    assert texts(memory.notes()) == ["Never force-push"]
+    assert in_force(memory) == ["Never force-push"]
     settle(transport, "apply", changes=[2])
-    assert texts(memory.notes()) == ["Force-push freely"]
+    assert in_force(memory) == ["Force-push freely"]
 
 
 def test_unattended_it_leaves_what_a_person_wrote(memory, transport):
@@ -131,7 +135,7 @@ def test_each_projects_policy_holds(memory, transport):
     done = settle(transport, "apply", policies={"reviewed": "review", "closed": "read-only"})
 
     assert states(done) == ["waiting", "applied", "skipped", "applied"]
-    assert texts(memory.notes()) == ["Frozen", "Guarded", "New in open"]
+    assert in_force(memory) == ["Frozen", "Guarded", "New in open"]
     assert texts(memory.notes(pending=True)) == ["New in reviewed"]
 
 

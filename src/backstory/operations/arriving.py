@@ -146,7 +146,7 @@ class Arrival:
         found = []
         for note in self._survey.notes.values():
             drawn = [link.target for link in note.links if link.relation != "about"]
-            signs = {withdrawing.withdrawn_mark(note.id), *drawn, *map(tombstones.title_mark, drawn)}
+            signs = {*drawn, *map(tombstones.title_mark, drawn)}
             found += [note.id] if signs & self._unheard.keys() else []
         return found
 

@@ -47,13 +47,14 @@ def apply_dream(
     """Apply a dream's changes in one transaction, skipping notes that were edited since.
 
     Naming `changes` by number approves them. `unattended` leaves those that alter what a person wrote.
-    `policies` are those of projects, by name.
+    `policies` are those of projects, by name. If none waits, those that were undone are applied again.
     """
     with writing(context, "dream") as write:
         connection = write.connection
         dream = dreams.require_dream(connection, context.caller, id, "waiting")
-        states = (*_OPEN, "undone", "discarded") if changes else _OPEN if unattended else (*_OPEN, "undone")
-        chosen = _chosen(dream, changes, states)
+        chosen = _chosen(dream, changes, (*_OPEN, "undone", "discarded") if changes else _OPEN)
+        if not (chosen or unattended):
+            chosen = _chosen(dream, (), ["undone"])
         reach = dreams.take_reach(connection, dream.id)
         is_alone = (
             reach and reach.notes is not None and not dreamed.notes_written_since(connection, reach.notes)

@@ -45,7 +45,7 @@ class Withdrawal:
 
 
 def withdrawn_mark(note: str) -> str:
-    """Tells vaults and other stores that their copy of the note quotes something forgotten."""
+    """Tells a vault that its file of the note quotes something forgotten."""
     return derived_id(MARK, "withdrawn", note)
 
 
