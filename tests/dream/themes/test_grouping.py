@@ -5,6 +5,9 @@ from tests.dream.dreaming import dream
 from tests.dream.themes.histories import history, keys, pairwise_f1, parsed, record, themes
 
 
+pytestmark = pytest.mark.backends("sqlite")
+
+
 @pytest.mark.parametrize("name", ["shop", "clinic"])
 @pytest.mark.parametrize(("at_a_time", "text_alone"), [(100, False), (8, False), (100, True)])
 def test_features_are_found_across_repositories(transport, name, at_a_time, text_alone):
@@ -50,6 +53,7 @@ a|api|3|main|tax.py|TAX-1 food has a lower VAT rate|Food is charged 15%.
     assert {theme.sessions for theme in themes(transport)} == {(key["h0"], key["h2"]), (key["h1"], key["h2"])}
 
 
+@pytest.mark.backends("sqlite", "postgres")
 def test_two_themes_merge_when_work_shows_them_to_be_one(transport):
     record(
         transport,

@@ -19,6 +19,8 @@ from backstory.vault.index import render_index
 from tests.dream.dreaming import dream
 from tests.dream.themes.histories import history, keys, parsed, record, themes
 
+pytestmark = pytest.mark.backends("sqlite")
+
 MORE = parsed(
     "x|api|23|gift-cards|payments/gift_cards.py|Let gift cards be topped up|A top-up adds to the balance.",
     "more",
@@ -48,6 +50,7 @@ def dream_on(transport):
     return keys(transport)["more0"]
 
 
+@pytest.mark.backends("sqlite", "postgres")
 def test_a_page_cites_every_line_and_holds_only_shared_notes_on_its_work(transport, memory, gifts):
     decision = memory.remember("Gift card balances live in a ledger", kind="decision", project="api")
     private = memory.remember("Gift card balance checkout is my secret project", layer="user")
@@ -99,6 +102,7 @@ def test_a_renamed_theme_keeps_its_name_and_goes_on_growing(transport, memory, g
     assert "Store credit" in CliRunner().invoke(command, []).stdout
 
 
+@pytest.mark.backends("sqlite", "postgres")
 def test_what_a_person_removed_added_or_split_off_stays_so(transport, memory, gifts):
     first, second, third, fourth = gifts.sessions
     stranger = keys(transport)["h44"]
@@ -153,6 +157,7 @@ def test_a_mistake_changes_nothing_and_says_why(transport, gifts):
     assert named(transport, "Gift cards") == gifts
 
 
+@pytest.mark.backends("sqlite", "postgres")
 def test_the_index_is_in_every_brief_and_a_page_with_its_task_or_branch(transport, memory, gifts):
     line = Page.read(page(memory, gifts)).index_line("")
     plain = transport.call("brief", Brief, project="elsewhere").text
