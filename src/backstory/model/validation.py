@@ -23,8 +23,12 @@ def storable(text: T) -> T:
     return text
 
 
-def _zoned(time: datetime) -> datetime:
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+def zoned(time: datetime) -> datetime:
+    time = time if time.tzinfo else time.replace(tzinfo=UTC)
+    # It could be stored, and would then fail everybody who reads it.
+    if not datetime.min.replace(tzinfo=UTC) <= time <= datetime.max.replace(tzinfo=UTC):
+        raise ValueError("A time must lie in the years 1 to 9999, in UTC")
+    return time
 
 
 Text = Annotated[str, BeforeValidator(storable)]
@@ -32,7 +36,7 @@ Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), BeforeValidator(
 NoteText = Annotated[str, Field(max_length=MAX_NOTE), BeforeValidator(storable)]
 Line = Annotated[str, Field(max_length=MAX_NAME), BeforeValidator(storable)]
 Lines = Annotated[tuple[Line, ...], Field(max_length=MAX_ITEMS)]
-Time = Annotated[datetime, AfterValidator(_zoned)]
+Time = Annotated[datetime, AfterValidator(zoned)]
 # Databases count in 64 bits, and any greater limit means "all" just as well.
 Count = Annotated[int, Field(ge=0), AfterValidator(lambda count: min(count, 2**31))]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import WithJsonSchema
+from pydantic import AfterValidator, WithJsonSchema
 from sqlalchemy import Connection, select
 
 from backstory.model import ids
@@ -19,7 +19,7 @@ from backstory.model.projects import Place
 from backstory.model.redaction import redact_all
 from backstory.model.results import Recorded
 from backstory.model.scopes import LOCAL_OWNER, Caller
-from backstory.model.validation import MAX_NAME, MAX_TURN, Name, storable
+from backstory.model.validation import MAX_NAME, MAX_TURN, Name, storable, zoned
 from backstory.operations.context import Context, operation
 from backstory.operations.outcomes import count_outcomes
 from backstory.operations.reviewing import confirm_quotations
@@ -92,12 +92,23 @@ def record_from(context: Context, client: str, turns: list[Any], project: str | 
     return Recorded(added, len(read) - added)
 
 
+def _storable_source(source: SessionSource) -> SessionSource:
+    return replace(source, time=zoned(source.time)) if source.time else source
+
+
+def _storable_turn(turn: Turn) -> Turn:
+    if abs(turn.exit_code or 0) >= 2**63:
+        turn = replace(turn, exit_code=1)
+    time = turn.time and zoned(turn.time)
+    return turn if time is turn.time else replace(turn, time=time)
+
+
 @operation
 def capture(
     context: Context,
     *,
-    session: SessionSource | None,
-    turns: list[Turn],
+    session: Annotated[SessionSource, AfterValidator(_storable_source)] | None,
+    turns: list[Annotated[Turn, AfterValidator(_storable_turn)]],
     project: Name | Place | None = None,
     progress: Progress | None = None,
 ) -> Recorded:

@@ -116,6 +116,21 @@ def test_each_limit_is_named_and_nothing_is_saved(home):
         assert http.post("/v1/status").json()["turns"] == 0
 
 
+def test_a_time_that_could_not_be_read_back_is_refused(served):
+    http, never = served.http(served.key()), "9999-12-31T23:59:59-23:00"
+    session = {"client": "codex", "source_id": "s1", "time": "2026-03-02"}
+    turn = {"source_id": "1", "form": "command", "speaker": "assistant", "text": "make", "exit_code": 2**70}
+
+    replies = [
+        http.post("/v1/remember", json={"text": "It holds", "expires": never}),
+        http.post("/v1/capture", json={"session": session | {"time": never}, "turns": []}),
+        http.post("/v1/capture", json={"session": session, "turns": [turn | {"time": never}]}),
+        http.post("/v1/capture", json={"session": session, "turns": [turn | {"time": "2026-03-02"}]}),
+    ]
+
+    assert [reply.status_code for reply in replies] == [422, 422, 422, 200]
+
+
 def test_one_key_over_its_rate_does_not_hold_up_another(home):
     with serving_folder(home / "backstory", models="none", requests_per_minute=2) as served:
         busy = served.http(served.key())
