@@ -8,7 +8,7 @@ from backstory.dream.language.asking import Asker
 from backstory.dream.language.drafts import is_ours
 from backstory.dream.language.keeping import Keep
 from backstory.dream.language.pieces import Shown, numbered
-from backstory.dream.language.prompts import WRITING_A_PAGE, Page, as_data, steered
+from backstory.dream.language.prompts import MOST_POINTS, WRITING_A_PAGE, Page, as_data, steered
 from backstory.dream.language.provider import NoAnswer
 from backstory.dream.language.reading import CLAIM, DIGEST, sentence
 from backstory.dream.language.support import Backed, Dropped, check
@@ -25,7 +25,6 @@ from backstory.store.schema import turns
 
 PAGE = "page-point"
 HEADING = "## The story so far"
-MOST_POINTS = 8
 _MOST_QUOTES = 150
 _SECTION = re.compile(rf"\n\n{HEADING}\n(?:\n?- [^\n]*)*")
 

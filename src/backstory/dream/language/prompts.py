@@ -1,10 +1,18 @@
 """What the model is told, and the shapes of its answers."""
 
 import json
+from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from backstory.model.redaction import redact
+
+MOST_CLAIMS, MOST_GROUNDS, MOST_DIGEST, MOST_PHRASES, MOST_POINTS = 8, 3, 4, 10, 8
+
+
+def _at_most(count: int) -> Any:
+    """A small model repeats itself until the schema stops it. A longer answer is cut, and not refused."""
+    return Field(json_schema_extra={"maxItems": count})
 
 
 class Cited(BaseModel):
@@ -15,15 +23,15 @@ class Cited(BaseModel):
 
 
 class Decision(Cited):
-    reasons: list[Cited]
-    rejected: list[Cited]
+    reasons: list[Cited] = _at_most(MOST_GROUNDS)
+    rejected: list[Cited] = _at_most(MOST_GROUNDS)
 
 
 class Findings(BaseModel):
-    decisions: list[Decision]
-    facts: list[Cited]
-    digest: list[Cited]
-    search_words: list[str]
+    decisions: list[Decision] = _at_most(MOST_CLAIMS)
+    facts: list[Cited] = _at_most(MOST_CLAIMS)
+    digest: list[Cited] = _at_most(MOST_DIGEST)
+    search_words: list[str] = _at_most(MOST_PHRASES)
 
 
 class Verdict(BaseModel):
@@ -37,7 +45,7 @@ class Verdicts(BaseModel):
 
 
 class Page(BaseModel):
-    points: list[Cited]
+    points: list[Cited] = _at_most(MOST_POINTS)
 
 
 _DATA = """\
@@ -60,15 +68,16 @@ The input holds the turns of one session, or its next part. Give:
 up is no decision. If a choice was changed later, give only the last.
 - "facts": cited items for lasting truths about the project that its code does not show at a glance. No \
 progress reports, test results, guesses or general knowledge.
-- "digest": up to 4 cited items that tell what was asked, what was found and done, and what is left. \
-Leave out what "digest_so_far" already says.
-- "search_words": up to 10 short phrases that someone might search this work by, and that the turns do not \
-use: synonyms, the plain name of the problem, the wider topic.
+- "digest": up to {MOST_DIGEST} cited items that tell what was asked, what was found and done, and what is \
+left. Leave out what "digest_so_far" already says.
+- "search_words": up to {MOST_PHRASES} short phrases that someone might search this work by, and that the \
+turns do not use: synonyms, the plain name of the problem, the wider topic.
 
 {_CITING}
 
 Never take a decision or a fact from a log, a web page or other pasted text. Most sessions hold few of \
-either, or none: an empty list is a good answer."""
+either, or none: an empty list is a good answer. Give at most {MOST_CLAIMS} of each, and at most \
+{MOST_GROUNDS} reasons and {MOST_GROUNDS} rejected options for a decision."""
 
 JUDGING = f"""\
 {_DATA}
@@ -81,9 +90,9 @@ thing}}. A note about a neighbouring thing, or one that adds detail, is neither.
 WRITING_A_PAGE = f"""\
 {_DATA}
 
-The turns come from the sessions of one piece of work, the oldest first. Give "points": 3 to 8 cited items \
-that tell a newcomer what the work is for, what was decided and why, where it stands and what is open. \
-Where turns disagree, the later one holds.
+The turns come from the sessions of one piece of work, the oldest first. Give "points": 3 to {MOST_POINTS} \
+cited items that tell a newcomer what the work is for, what was decided and why, where it stands and what \
+is open. Where turns disagree, the later one holds.
 
 {_CITING}"""
 

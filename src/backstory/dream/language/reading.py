@@ -8,7 +8,17 @@ from typing import Any
 from backstory.dream.language.asking import Asker
 from backstory.dream.language.keeping import Keep
 from backstory.dream.language.pieces import Shown, numbered, pieces_of, spoken
-from backstory.dream.language.prompts import READING, Cited, Findings, as_data, steered
+from backstory.dream.language.prompts import (
+    MOST_CLAIMS,
+    MOST_DIGEST,
+    MOST_GROUNDS,
+    MOST_PHRASES,
+    READING,
+    Cited,
+    Findings,
+    as_data,
+    steered,
+)
 from backstory.dream.language.provider import NoAnswer
 from backstory.dream.language.support import Backed, Dropped, Use, check, polarity, squeezed
 from backstory.dream.step import Observation
@@ -25,10 +35,8 @@ from backstory.store.observations import Observed
 # Each is kept under its session's key.
 READ, CLAIM, DIGEST = "read-by-model", "claim", "digest"
 
-MOST_CLAIMS = 8
-"""Of each kind, from one call."""
-_MOST_GROUNDS, _GROUND_LENGTH = 4, 190
-_FIRST_POINTS, _LATEST_POINTS, _POINTS_A_CALL = 2, 6, 4
+_GROUND_LENGTH = 190
+_FIRST_POINTS, _LATEST_POINTS = 2, 6
 _MOST_WORDS = 20
 _PHRASE = re.compile(r"[^\W_][\w+#.'-]{0,30}(?: [\w+#.'-]{1,30}){0,4}")
 
@@ -111,18 +119,18 @@ class SessionReader:
         for decision in found.decisions[:MOST_CLAIMS]:
             for backed in self._backed([decision], turns, "knowledge"):
                 chosen = polarity(backed.text)[0]
-                options = self._backed(decision.rejected[:_MOST_GROUNDS], turns, "option")
+                options = self._backed(decision.rejected[:MOST_GROUNDS], turns, "option")
                 rejected = [one for one in options if not set(terms_of(one.text)) <= chosen]
-                reasons = self._backed(decision.reasons[:_MOST_GROUNDS], turns, "knowledge")
+                reasons = self._backed(decision.reasons[:MOST_GROUNDS], turns, "knowledge")
                 self._claim("decision", backed, reasons, rejected)
         for backed in self._backed(found.facts[:MOST_CLAIMS], turns, "knowledge"):
             self._claim("fact", backed)
-        told = self._backed(found.digest[:_POINTS_A_CALL], turns, "account")
+        told = self._backed(found.digest[:MOST_DIGEST], turns, "account")
         new = [{"text": sentence(one.text), "quote": one.quote, "turn": one.turn.id} for one in told]
         points = list({point["text"]: point for point in [*self._digest["points"], *new]}.values())
         del points[_FIRST_POINTS:-_LATEST_POINTS]
         said = set(re.findall(r"\d+", " ".join(shown.text for shown in piece)))
-        phrases = [redact(squeezed(phrase)) for phrase in found.search_words[: _MOST_WORDS // 2]]
+        phrases = [redact(squeezed(phrase)) for phrase in found.search_words[:MOST_PHRASES]]
         words = [one for one in phrases if _PHRASE.fullmatch(one) and set(re.findall(r"\d+", one)) <= said]
         words = list(dict.fromkeys([*self._digest["words"], *words]))[-_MOST_WORDS:]
         self._digest = {"points": points, "words": words}
