@@ -36,6 +36,8 @@ SECTIONS: dict[str, dict[str, Offer]] = {
         "why": _READ,
         "touches": _READ,
         "code_map": _READ,
+        "hand_off": _READ,
+        "chosen_context": _READ,
     },
     "history": {
         "record": _IN_PARTS,
