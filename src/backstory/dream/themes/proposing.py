@@ -46,13 +46,6 @@ class _Dreaming:
     def changes(self) -> Iterator[Change]:
         keys = {session.key for session in self.snapshot.sessions}
         pairs = list(self.index.pairs(fresh := self.index.strands_in(keys)))
-        # What was left alone in an earlier dream may belong with others, now that a new session bears it out.
-        met = {
-            other: None
-            for one, other in pairs
-            if other.member not in keys and self.alike(one, other) >= ALIKE
-        }
-        pairs += [(one, other) for one in met for other in self.index.candidates(one)]
         leads = {note.id: self._sessions_near(note) for note in self.notes.holding(self.notes.changed)}
         near = {key for its in leads.values() for key in its}
         self._load(keys | near | self.notes.changed | {other.member for _, other in pairs})
