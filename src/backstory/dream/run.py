@@ -70,7 +70,7 @@ class Run:
     ) -> None:
         self._store, self._caller, self._settings, self._models = store, caller, settings, models
         self._clock, self._choice, self._began = clock, choice, time.monotonic()
-        model = choice.model and (choice.model.model or choice.model.provider)
+        model = (choice.model.model or choice.model.provider) if choice.model else None
         id = DREAM + new_note_id().removeprefix(NOTE)
         self._log = Dream(id, clock(), steering=choice.steering, model=model)
         self._dreamer: Dreamer | None = None

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from backstory.clients.base import Machine
 from backstory.clients.launcher import Launcher
-from backstory.clients.wiring import Client
+from backstory.clients.wiring import Client, Finding
 from backstory.failures import log_files
 from backstory.home import data_folder
 from backstory.local import wiring_check
@@ -91,7 +91,7 @@ def faults(machine: Machine, store: Router) -> list[Check]:
     return [check for check in checks if check.state == "broken"]
 
 
-def _as_check(finding: wiring_check.Finding) -> Check:
+def _as_check(finding: Finding) -> Check:
     # An approval that the person has yet to give is a step to take, and no fault.
     fault: State = "warning" if finding.subject == "approval" else "broken"
     return Check(
