@@ -73,6 +73,9 @@ def split_theme(context: Context, *, theme: Name, members: Lines, name: Line) ->
             raise InputError("That would leave the theme empty. Nothing was changed. Rename it instead.")
         new = save_note(write, text=f"# {name}", kind="theme", path=_path(name))
         write.revise(new, replace(new, author="dream"))
+        # What was taken out of the whole stays out of its part, where these links are retracted at once.
+        _, barred = stored.members_of(write.connection, note.id)
+        set_links(write.connection, new.id, [Link("includes", id) for id in sorted(barred)], write.now)
         _include(write, note, had - leaving)
         return _include(write, new, leaving, note)
 

@@ -162,7 +162,7 @@ def test_the_index_is_in_every_brief_and_a_page_with_its_task_or_branch(transpor
     line = Page.read(page(memory, gifts)).index_line("")
     plain = transport.call("brief", Brief, project="elsewhere").text
     by_task = transport.call("brief", Brief, project="elsewhere", task=TASK).text
-    by_branch = transport.call("brief", Brief, project=Place(folder="/srv/new", branch="gift-cards")).text
+    by_branch = transport.call("brief", Brief, project=Place("new", branch="gift-cards")).text
 
     assert gifts.id + line in plain
     assert "[[themes/gift-cards]]" + line in render_index(transport.call("notes", list[Note]), False)
