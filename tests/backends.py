@@ -3,9 +3,11 @@
 import json
 from contextlib import closing
 from pathlib import Path
+from typing import get_type_hints
 
 from backstory.home import data_folder
 from backstory.model.scopes import Caller
+from backstory.operations.context import OPERATIONS
 from backstory.settings import DATABASE_VARIABLE, FILE_NAME
 from backstory.transport.in_process import InProcess
 
@@ -50,6 +52,8 @@ class ThroughHttp:
 
     def call(self, operation, returns, /, **arguments):
         self._behind.clock = self.context.clock
+        if returns is object:  # in its own process a caller gets the operation's type without asking
+            returns = get_type_hints(OPERATIONS[operation])["return"]
         return self._remote.call(operation, returns, **arguments)
 
     def close(self):

@@ -20,6 +20,8 @@ jobs:
       - uses: actions/setup-node@v4
         with:
           node-version: "22"
+      # For PostgreSQL with pgvector.
+      - uses: mamba-org/setup-micromamba@v2
       # The real clients run in a network namespace, which Ubuntu denies to ordinary users.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run

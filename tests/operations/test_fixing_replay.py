@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+import pytest
+
 from backstory.clients.base import Machine
 from backstory.local.transcripts import on_machine
 from backstory.model.results import Brief, Recorded
@@ -12,6 +14,7 @@ def has_failed(turn):
     return turn.form == "command" and bool(turn.exit_code)
 
 
+@pytest.mark.backends("sqlite")  # it measures a rule, and is long
 def test_of_real_failures_only_the_flaky_timeout_is_spoken_of(real_home, transport):
     timeline = [
         (batch.session, turn)

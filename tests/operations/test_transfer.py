@@ -8,7 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import Table, select, update
 
 from backstory import BackstoryError, InputError
 from backstory.model.history import SessionSource, Todo, Turn
@@ -16,6 +16,7 @@ from backstory.model.notes import Task
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Merged
 from backstory.store import schema
+from backstory.store.schema import access, code, dreams
 from tests.machines import machines  # noqa: F401
 from tests.turns import turn
 
@@ -24,6 +25,13 @@ SECRET = "ghp_" + "k3Jd9sLq2Zx8Vb1Nm5Tr7Yw4Pc6Hf0Ga2Ue9"
 
 # Made again by an import, or about this machine alone. All else must survive one.
 DERIVED_TABLES = {"passages", "removed_passages", "terms", "vectors", "counters", "sources"}
+# A server's records, what dreams have read and proposed, and maps of checkouts stay with their store.
+DERIVED_TABLES |= {
+    table.name
+    for module in (access, code, dreams)
+    for table in vars(module).values()
+    if isinstance(table, Table)
+}
 DERIVED_COLUMNS = {"id", "revision"}
 
 

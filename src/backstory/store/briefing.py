@@ -42,7 +42,9 @@ def recent_sessions(connection: Connection, caller: Caller, project_id: int | No
         sessions.c.turns > 0,
         visible(sessions, caller),
     )
-    rows = connection.execute(query.order_by(sessions.c.ended.desc()).limit(RECENT_SESSIONS)).all()
+    rows = connection.execute(
+        query.order_by(sessions.c.ended.desc(), sessions.c.id.desc()).limit(RECENT_SESSIONS)
+    ).all()
     return [Candidate(*row) for row in rows]
 
 

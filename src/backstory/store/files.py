@@ -77,12 +77,13 @@ def _ends_with(file: str) -> ColumnElement[bool]:
 def changes_named(connection: Connection, caller: Caller, file: str) -> list[Change]:
     """Return the changes to every file that has this one's name, in whatever folder."""
     named = _CHANGES.where(turn_files.c.name == file_name(file), turns.c.form.in_(["edit", "commit"]))
-    return [Change._make(row) for row in connection.execute(named.where(visible(sessions, caller)))]
+    query = named.where(visible(sessions, caller)).order_by(turns.c.id, turn_files.c.path)
+    return [Change._make(row) for row in connection.execute(query)]
 
 
 def project_folders(connection: Connection, project_id: int | None) -> list[str]:
     query = select(aliases.c.value).where(aliases.c.project_id == project_id, aliases.c.kind == "folder")
-    return list(connection.scalars(query))
+    return sorted(connection.scalars(query))
 
 
 def session_folders(connection: Connection, caller: Caller) -> list[str]:

@@ -205,6 +205,7 @@ def _completed(
     """Links join only notes of one audience, so they show nothing that is hidden."""
     linked, cited = defaultdict(list), defaultdict(list)
     chains = select(notes.c.key, links).join_from(links, notes).where(links.c.relation == SUPERSEDES)
+    chains = chains.order_by(links.c.id)
     for chunk in in_chunks(list({row.id: row.key for row in rows}.items())):
         ids, keys = zip(*chunk, strict=True)
         for link in connection.execute(chains.where(links.c.note_id.in_(ids) | links.c.target.in_(keys))):

@@ -46,7 +46,7 @@ def lineage(connection: Connection, name: str) -> list[str]:
     if (project := named(connection, name)) is None:
         return [name]
     former = select(aliases.c.value).where(aliases.c.project_id == project.id, aliases.c.kind == LINEAGE)
-    names = [project.name, *connection.scalars(former)]
+    names = [project.name, *sorted(connection.scalars(former))]
     return list(dict.fromkeys([name, *names])) if name in names else [name]
 
 

@@ -16,7 +16,7 @@ def save_progress(connection: Connection, progress: Progress, now: datetime) -> 
 
 
 def list_progress(connection: Connection, key: str | None = None) -> list[Progress]:
-    query = select(*(sources.c[name] for name in Progress.__match_args__))
+    query = select(*(sources.c[name] for name in Progress.__match_args__)).order_by(sources.c.key)
     return [Progress(*row) for row in connection.execute(query.where(sources.c.key == key) if key else query)]
 
 

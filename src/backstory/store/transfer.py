@@ -66,7 +66,7 @@ def project_records(connection: Connection) -> dict[int, ProjectRecord]:
 
 def note_records(connection: Connection, caller: Caller) -> Iterator[NoteRecord]:
     linked, cited = defaultdict(list), defaultdict(list)
-    for link in connection.execute(select(links)):
+    for link in connection.execute(select(links).order_by(links.c.id)):
         linked[link.note_id].append(Link(**fields_of(Link, link)))
     for item in connection.execute(select(schema.evidence).order_by(*schema.evidence.primary_key)):
         cited[item.note_id].append(Evidence(**fields_of(Evidence, item)))
@@ -85,7 +85,8 @@ def note_records(connection: Connection, caller: Caller) -> Iterator[NoteRecord]
 def event_records(connection: Connection, caller: Caller) -> Iterator[EventRecord]:
     """Where this machine's exports went is its own affair."""
     query = select(events, event_subjects.c.key).outerjoin(event_subjects)
-    query = query.where(events.c.owner == caller.owner, events.c.kind != "export").order_by(events.c.id)
+    query = query.where(events.c.owner == caller.owner, events.c.kind != "export")
+    query = query.order_by(events.c.id, event_subjects.c.key)
     for _, group in groupby(connection.execute(query), lambda row: row.id):
         rows = list(group)
         subjects = tuple(sorted(row.key for row in rows if row.key))

@@ -21,7 +21,7 @@ _HEAD = 4096
 
 def clear_copies(erased: Forgotten, as_role: Callable[[str | None], Transport]) -> Forgotten:
     """Add the vaults to what the store erased. A role's vault can only be read as that role."""
-    removed, unreached = 0, list(erased.unreached)
+    removed, unreached = 0, []
     for log in Path(data_folder()).glob("hooks.log*"):
         log.unlink(missing_ok=True)
     # A program may have opened a data folder that is not the one in its environment.
