@@ -1,0 +1,1 @@
+"""A module for each page. See `backstory.web` for how to add one."""

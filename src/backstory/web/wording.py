@@ -1,0 +1,81 @@
+"""Times, numbers and names as the pages say them."""
+
+from datetime import datetime, timedelta
+
+from jinja2 import pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup
+
+_CLIENTS = {
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "cursor": "Cursor",
+    "gemini-cli": "Gemini CLI",
+    "opencode": "OpenCode",
+}
+
+
+def _local(context: Context, time: datetime) -> datetime:
+    try:
+        return time.astimezone(context["visit"].zone)
+    except (OverflowError, ValueError, OSError):  # the first and the last day of the calendar
+        return time
+
+
+@pass_context
+def day(context: Context, time: datetime) -> str:
+    local = _local(context, time)
+    return f"{local.day} {local:%b %Y}"
+
+
+@pass_context
+def clock(context: Context, time: datetime) -> str:
+    return f"{_local(context, time):%H:%M}"
+
+
+@pass_context
+def moment(context: Context, time: datetime) -> str:
+    return f"{day(context, time)}, {clock(context, time)}"
+
+
+@pass_context
+def ago(context: Context, time: datetime) -> Markup:
+    passed = context["visit"].now - time
+    if not timedelta(minutes=-1) < passed < timedelta(days=30):
+        said = day(context, time)
+    else:
+        said = f"{span(passed)} ago" if passed >= timedelta(minutes=1) else "just now"
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(
+        time.isoformat(timespec="seconds"), moment(context, time), said
+    )
+
+
+def span(length: timedelta) -> str:
+    minutes = max(1, int(length.total_seconds() // 60))
+    if minutes < 24 * 60:
+        return f"{minutes} min" if minutes < 60 else f"{minutes // 60} h"
+    return count(length.days, "day")
+
+
+def count(amount: int, noun: str, plural: str | None = None) -> str:
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+
+
+def number(amount: float) -> str:
+    return f"{amount:,.0f}"
+
+
+def short(amount: float) -> str:
+    """12,345 as 12.3k."""
+    if amount < 10_000:
+        return number(amount)
+    return f"{amount / 1e3:.1f}k" if amount < 999_950 else f"{amount / 1e6:.1f}M"
+
+
+def line(text: str, most: int = 160) -> str:
+    joined = " ".join(text[: most * 8].split())
+    return joined if len(joined) <= most else joined[: most - 1].rstrip() + "…"
+
+
+def client(name: str) -> str:
+    return _CLIENTS.get(name, name)
