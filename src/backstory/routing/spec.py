@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from backstory.model.errors import InputError
 from backstory.model.redaction import redact
+from backstory.model.scopes import Caller
 from backstory.model.spec import (
     CONTEXT_TOKENS,
     FILE_NAME,
@@ -19,6 +20,7 @@ from backstory.model.spec import (
     ReadSpec,
     Terms,
     parse_spec,
+    strictest,
     unreadable,
 )
 from backstory.model.toml_faults import Keys
@@ -68,6 +70,10 @@ class ProjectSpec:
     @property
     def path(self) -> Path:
         return self.top / FILE_NAME
+
+    def binding(self, caller: Caller) -> Caller:
+        declared = self.read.spec.for_role(caller.agent).policy
+        return replace(caller, policy=strictest([caller.policy, declared]))
 
     def for_brief(self, agent: str | None, tokens: int) -> dict[str, Any]:
         """Return the arguments that it adds to `brief`. `tokens` is the user's budget."""

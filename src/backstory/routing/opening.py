@@ -1,0 +1,56 @@
+"""Open whatever a program names: a data folder, a database or a server."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from backstory.home import data_folder
+from backstory.model.errors import AccessError, InputError
+from backstory.model.locations import is_database, with_store
+from backstory.model.scopes import Caller
+from backstory.transport import Transport
+
+KEY_VARIABLE = "BACKSTORY_KEY"
+
+AsRole = Callable[[str | None], Transport]
+
+
+def open_at(
+    location: str | os.PathLike[str] | None, caller: Caller, key: str | None = None
+) -> tuple[Transport, AsRole]:
+    """Return the transport, and a function that gives the same store as another role sees it.
+
+    The imports wait, since a server's client needs neither NumPy nor SQLAlchemy.
+    """
+    url = location.strip() if isinstance(location, str) and "://" in location else None
+    if url and url.lower().startswith(("http://", "https://")):
+        from backstory.transport.over_http import OverHttp
+
+        if not (key := os.environ.get(KEY_VARIABLE) if key is None else key):
+            raise AccessError(f"A server needs a key. Give `key=`, or set {KEY_VARIABLE}.")
+        caller = _under_its_spec(caller)
+        return OverHttp(url, key, caller), lambda role: OverHttp(url, key, replace(caller, agent=role))
+    if key is not None:
+        raise InputError("A key is for a server. Give its https:// URL, or leave the key out.")
+    if url and is_database(url):
+        from backstory.transport.in_process import InProcess
+
+        caller = _under_its_spec(caller)
+        direct = InProcess.open(with_store(url, caller.store) if caller.store else url, caller)
+        return direct, lambda role: direct.acting_for(replace(caller, agent=role))
+    if url:
+        raise InputError("Give a folder, a postgresql:// URL, or a server's https:// URL.")
+    from backstory.routing.router import Router
+
+    routed = Router.open(Path(location or data_folder()).expanduser(), caller)
+    return routed, lambda role: routed.acting_for(replace(caller, agent=role))
+
+
+def _under_its_spec(caller: Caller) -> Caller:
+    if not caller.folder:
+        return caller
+    from backstory.routing.spec import spec_at
+
+    spec = spec_at(caller.folder)
+    return spec.binding(caller) if spec else caller
