@@ -13,7 +13,7 @@ To add a page, put a module in `pages/`, where it is found by itself:
         return visit.redirect(url("/notes"), said="Archived.")
 
 - A page reaches data only through `visit.call`, so that a key's rights hold. A `BackstoryError` that it
-  lets out becomes an error page.
+  lets out becomes an error page. It erases with `forgetting.forget`, which clears the vaults too.
 - Its template extends `base.html` and imports `macros.html`, whose `form` carries the token that an
   action asks for. It is listed in `navigation.py`.
 - Its own style and script go in `static/`, named in the template's `head` block. The

@@ -7,6 +7,7 @@ from dataclasses import replace
 from backstory.model.errors import AccessError
 from backstory.operations.uploads import write_download
 from backstory.routing.router import Router
+from backstory.vault.forgetting import clear_copies
 from backstory.web.keyring import Keyring
 from backstory.web.routes import url
 from backstory.web.visitors import Visitor
@@ -50,6 +51,9 @@ class OwnDoor:
             export=lambda path: write_download(self._router.stores.context(chosen, transport.caller), path),
             keys=Keyring(self._router.stores.private, names),
             read_only=settings.store(chosen).read_only,
+            clear_copies=lambda erased: clear_copies(
+                erased, lambda role: transport.acting_for(replace(transport.caller, agent=role))
+            ),
         )
 
     def _transport_to(self, store: str) -> Router:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from backstory.model.access import Grant
+from backstory.model.results import Forgotten
 from backstory.transport import Transport
 from backstory.web.keyring import Keyring
 
@@ -25,6 +26,8 @@ class Visitor:
     grant: Grant | None = None
     """None for the person whose machine this is."""
     read_only: bool = False
+    clear_copies: Callable[[Forgotten], Forgotten] | None = None
+    """Clears this machine's vaults of what was just forgotten. A server has none."""
 
 
 class Door(Protocol):

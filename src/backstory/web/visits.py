@@ -20,7 +20,7 @@ from backstory.web.visitors import Visitor
 T = TypeVar("T")
 
 _SAID = "backstory_said"
-_LONGEST_SAID = 300
+_LONGEST_SAID = 400
 _LARGEST_NUMBER = 10**9
 
 
