@@ -4,7 +4,6 @@ from backstory.dream.themes import STEP
 from tests.dream.dreaming import dream
 from tests.dream.themes.histories import history, keys, pairwise_f1, parsed, record, themes
 
-
 pytestmark = pytest.mark.backends("sqlite")
 
 

@@ -115,7 +115,7 @@ def test_what_a_person_removed_added_or_split_off_stays_so(transport, memory, gi
     assert named(transport, "Card expiry").sessions == (third,)
     assert "CronJob" in page(memory, split)
     assert "CronJob" not in page(memory, gifts)
-    assert len(themes(transport)) == 3
+    assert [sum(key in one.sessions for one in themes(transport)) for key in (first, third, new)] == [1, 1, 1]
 
 
 def test_merged_themes_stay_one(transport, gifts):
