@@ -7,6 +7,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from backstory.memory import Memory
     from backstory.model.errors import (
+        AccessError,
         BackstoryError,
         ConflictError,
         InputError,
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from backstory.model.results import Hit, Session
 
 __all__ = [
+    "AccessError",
     "BackstoryError",
     "ConflictError",
     "Evidence",

@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from backstory.home import data_folder
-from backstory.model.errors import InputError
+from backstory.model.code import CodeMap
+from backstory.model.dreams import Dream
+from backstory.model.exchanges import TaskContext
+from backstory.model.graph import Touches
 from backstory.model.notes import Author, Evidence, Layer, Note, NoteKind, TaskState
 from backstory.model.origins import Why
-from backstory.model.projects import KnownProject
+from backstory.model.projects import KnownProject, Place
 from backstory.model.results import (
     Brief,
     Conflict,
@@ -24,11 +27,14 @@ from backstory.model.results import (
     Session,
 )
 from backstory.model.scopes import Caller
+from backstory.model.themes import Theme
 from backstory.model.work import Standing, WrapUp
+from backstory.routing.opening import open_at
 from backstory.transport import Transport
 
 if TYPE_CHECKING:  # these are slow to import, and seldom needed
     from backstory.importing import ImportReport
+    from backstory.routing.workplace import Workplace
     from backstory.vault import SyncReport
 
 
@@ -39,9 +45,12 @@ class Memory:
     """
 
     def __init__(
-        self, transport: Transport, as_role: Callable[[str | None], Transport] | None = None
+        self,
+        transport: Transport,
+        as_role: Callable[[str | None], Transport] | None = None,
+        workplace: "Workplace | None" = None,
     ) -> None:
-        self._transport, self._call = transport, transport.call
+        self._transport, self._call, self._workplace = transport, transport.call, workplace
         self._as_role = as_role or (lambda _: transport)
 
     @classmethod
@@ -49,29 +58,50 @@ class Memory:
         cls,
         location: str | os.PathLike[str] | None = None,
         *,
+        key: str | None = None,
         agent: str | None = None,
         store: str | None = None,
         at: str | os.PathLike[str] | None = None,
     ) -> Self:
-        """Open the coding clients' own memory, or the one in another data folder. `agent` names a role.
+        """Open the coding clients' own memory, a data folder, a postgresql:// URL or a server's URL.
 
+        A server takes a `key`, by default BACKSTORY_KEY. `agent` names a role, and `store` a store.
         `at` is the working folder, whose mapping chooses the store and whose `backstory.toml` applies.
-        Without a `location` it is the current one. `store` names a store in place of the mapping's.
+        Without a `location` it is the current one.
         """
-        from backstory.routing.router import Router  # NumPy and SQLAlchemy take half a second
+        from backstory.routing.workplace import Workplace
 
-        if isinstance(location, str) and "://" in location:
-            raise InputError("This version keeps a store in a local folder only. Give a folder, not a URL.")
         at = at or (None if location else ".")
-        caller = Caller(
-            agent=agent, folder=str(Path(at).expanduser().absolute()) if at else None, store=store
-        )
-        opened = Router.open(Path(location or data_folder()).expanduser(), caller)
-        return cls(opened, lambda role: opened.acting_for(replace(caller, agent=role)))
+        folder = str(Path(at).expanduser().absolute()) if at else None
+        transport, as_role = open_at(location, Caller(agent=agent, folder=folder, store=store), key)
+        if "://" in str(location):
+            return cls(transport, as_role, Workplace(Path(data_folder()), folder) if folder else None)
+        return cls(transport, as_role, Workplace(Path(location or data_folder()).expanduser(), folder))
+
+    def _freshen(self, project: str | None = None) -> Place | None:
+        """Look at the code on this machine, against which a read is checked. Return where the caller is."""
+        if self._workplace is None:
+            return None
+        self._workplace.freshen(self._transport, project)
+        return self._workplace.place()
 
     def record(self, turns: Iterable[Mapping[str, object]], *, project: str | None = None) -> Recorded:
         """Add mappings with `text`, and optionally `id`, `session`, `time` and `speaker`, to history."""
         return self._call("record", Recorded, turns=turns, project=project)
+
+    def save_exchange(
+        self,
+        user: str,
+        assistant: str,
+        *,
+        session: str | None = None,
+        id: str | None = None,
+        project: str | None = None,
+    ) -> Recorded:
+        """Add a request and its answer to history, once: it is known by its `id`, or else by its words."""
+        return self._call(
+            "save_exchange", Recorded, user=user, assistant=assistant, session=session, id=id, project=project
+        )
 
     def remember(
         self,
@@ -96,6 +126,7 @@ class Memory:
         Without a `kind` it is a fact, or of the kind of what it `supersedes`.
         Give `author="agent"` for a language model's words, so that its rules wait for review.
         """
+        self._freshen(project)  # the code as the note knew it
         return self._call(
             "remember",
             Note,
@@ -275,6 +306,7 @@ class Memory:
         explain: bool = False,
     ) -> list[Hit]:
         """Return the best hits, the `project`'s first. `now` dates the question, as for "yesterday"."""
+        self._freshen(project)
         return self._call(
             "search",
             list[Hit],
@@ -301,9 +333,15 @@ class Memory:
         """Return what a new session in the project would be told; "" if there is nothing to say."""
         return self._call("brief", Brief, project=project, tokens=tokens).text
 
+    def context_for(
+        self, task: str, *, project: str | None = None, tokens: int | None = None, limit: int = 5
+    ) -> TaskContext:
+        """Return what an agent needs before a task: the brief, and the hits that bear on the task."""
+        return self._call("context_for", TaskContext, task=task, project=project, tokens=tokens, limit=limit)
+
     def show(self, id: str, *, offset: int = 0, limit: int | None = None) -> Detail:
         """Return a note, a turn among its neighbours, or a session with its turns."""
-        return self._call("show", Detail, id=id, offset=offset, limit=limit)
+        return self._call("show", Detail, id=id, offset=offset, limit=limit, here=self._freshen())
 
     def notes(
         self,
@@ -312,12 +350,14 @@ class Memory:
         project: str | None = None,
         retired: bool = False,
         pending: bool = False,
+        stale: bool = False,
         limit: int | None = None,
         as_of: datetime | str | None = None,
         known_at: datetime | str | None = None,
     ) -> list[Note]:
         """List notes, the newest first. `retired` adds what no longer holds; `pending` keeps what waits.
 
+        `stale` keeps those whose code has changed or gone.
         `as_of` lists what was true then, and `known_at` answers as the store would have then.
         """
         return self._call(
@@ -327,6 +367,8 @@ class Memory:
             project=project,
             retired=retired,
             pending=pending,
+            stale=stale,
+            here=self._freshen(project),
             limit=limit,
             as_of=as_of,
             known_at=known_at,
@@ -341,6 +383,77 @@ class Memory:
     def why(self, file: str | os.PathLike[str], *, project: str | None = None, limit: int = 20) -> Why:
         """Return the sessions, commits and notes behind a file, given by its path or its name."""
         return self._call("why", Why, file=os.fspath(file), project=project, limit=limit)
+
+    def touches(
+        self,
+        name: str,
+        *,
+        project: str | None = None,
+        as_of: datetime | str | None = None,
+        known_at: datetime | str | None = None,
+        limit: int = 20,
+    ) -> Touches:
+        """Return the themes, notes and sessions that touch a file, symbol, service, library or ticket."""
+        return self._call(
+            "touches", Touches, name=name, project=project, as_of=as_of, known_at=known_at, limit=limit
+        )
+
+    def code_map(
+        self, task: str = "", *, project: str | None = None, path: str | None = None, tokens: int = 1000
+    ) -> CodeMap:
+        """Return the part of a codebase that bears on a task, by default of the working folder's."""
+        if self._workplace is None:
+            return self._call("code_map", CodeMap, project=project, task=task, path=path, tokens=tokens)
+        return self._workplace.code_map(self._transport, project, task=task, path=path, tokens=tokens)
+
+    def themes(self, *, project: str | None = None, limit: int | None = None) -> list[Theme]:
+        """List the pieces of work, the latest first."""
+        return self._call("themes", list[Theme], project=project, limit=limit)
+
+    def dream(
+        self,
+        *,
+        apply: bool = False,
+        sessions: Sequence[str] = (),
+        project: str | None = None,
+        steering: str = "",
+        model: str | None = None,
+        use_model: bool = True,
+    ) -> Dream:
+        """Read the sessions not yet dreamed, or those chosen, into a change set. `apply` applies it too."""
+        dream = self._call(
+            "dream",
+            Dream,
+            sessions=sessions,
+            project=project,
+            steering=steering,
+            model=model,
+            use_model=use_model,
+        )
+        return self.apply_dream(dream.id) if apply and dream.changes else dream
+
+    def dreams(self, *, waiting: bool = False, limit: int | None = 20) -> list[Dream]:
+        """List dreams without their changes, the latest first. `waiting` keeps those not yet settled."""
+        return self._call("list_dreams", list[Dream], waiting=waiting, limit=limit)
+
+    def show_dream(self, id: str | None = None) -> Dream:
+        """Return a dream with its changes, by default the latest that has any."""
+        return self._call("show_dream", Dream, id=id)
+
+    def apply_dream(self, id: str | None = None, *, changes: Sequence[int] = ()) -> Dream:
+        """Apply its changes, or those numbered, skipping notes that were edited since."""
+        from backstory.routing.policies import project_policies
+
+        policies = project_policies(self._transport, None)
+        return self._call("apply_dream", Dream, id=id, changes=changes, policies=policies)
+
+    def discard_dream(self, id: str | None = None, *, changes: Sequence[int] = ()) -> Dream:
+        """Turn down its changes, or those numbered. No later dream proposes them again."""
+        return self._call("discard_dream", Dream, id=id, changes=changes)
+
+    def undo_dream(self, id: str | None = None, *, changes: Sequence[int] = ()) -> Dream:
+        """Take back its changes, or those numbered, skipping notes that were edited since."""
+        return self._call("undo_dream", Dream, id=id, changes=changes)
 
     def forget(
         self,

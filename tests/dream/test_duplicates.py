@@ -157,7 +157,6 @@ def test_the_survivor_keeps_every_fact_and_supersedes_the_rest(shelf):
     assert shelf.dream() == []
 
 
-@pytest.mark.xfail(strict=True, reason="applying a merge does not look at its survivor yet")
 def test_evidence_alone_is_kept_too(shelf):
     first = shelf.remember("The runner is Vitest.")
     shelf.wait(days=1)
@@ -193,7 +192,6 @@ def test_the_persons_note_survives_and_a_restored_one_stays(shelf):
     assert shelf.dream() == []
 
 
-@pytest.mark.xfail(strict=True, reason="applying a merge does not look at its survivor yet")
 def test_nothing_is_superseded_by_a_survivor_that_did_not_take_its_facts(shelf):
     first = shelf.remember("The runner is Vitest.")
     shelf.wait(days=1)

@@ -52,8 +52,8 @@ def test_the_definitions_stay_small(talk, options):
     tools = talk(lambda client: client.list_tools(), **options).tools
 
     definitions = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
-    assert len(tools) <= 7
-    assert len(json.dumps(definitions).encode()) <= 5600
+    assert len(tools) <= 8
+    assert len(json.dumps(definitions).encode()) <= 6500
     assert {tool.name: bool(tool.annotations.read_only_hint) for tool in tools} == {
         "search": True,
         "show": True,
@@ -62,6 +62,7 @@ def test_the_definitions_stay_small(talk, options):
         "task": False,
         "wrap_up": False,
         "brief": True,
+        "save_exchange": False,
     }
     assert tools[0].meta == {"anthropic/alwaysLoad": True}
 

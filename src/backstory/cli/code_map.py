@@ -1,18 +1,13 @@
 from collections.abc import Sequence
-from pathlib import Path
 
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.staleness import freshen
+from backstory.cli.staleness import workplace
 from backstory.cli.terminal import PROJECT, QUIET, dotted, notice, print_json, say
 from backstory.cli.wording import count, day
-from backstory.home import data_folder
-from backstory.model.code import CodeMap
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
-from backstory.routing import freshening
-from backstory.settings import load_settings
 
 
 @click.command(context_settings=options.FREE_TEXT)
@@ -38,12 +33,7 @@ def map(
     """
     task, transport = options.text_of(words), stores.reach(caller)
     options.mention_mistyped_options(words)
-    if isinstance(project, str):
-        freshen(transport, project)
-    else:
-        freshening.map_now(transport, load_settings(Path(data_folder())), stores.seated().folder or "")
-    asked = {"project": project or options.here(), "task": task, "path": path, "tokens": tokens}
-    found = transport.call("code_map", CodeMap, **asked)
+    found = workplace().code_map(transport, project, task=task, path=path, tokens=tokens)
     if as_json:
         print_json(found)
         return

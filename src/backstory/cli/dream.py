@@ -82,7 +82,8 @@ def dream(
         )
     if model and no_model:
         raise click.UsageError("Give --model or --no-model, not both.")
-    from backstory.local.dreaming import project_policies, watched_dream
+    from backstory.local.dreaming import watched_dream
+    from backstory.routing.policies import project_policies
 
     router = cast("Router", stores.open_here(caller))
     if unattended:
@@ -232,7 +233,7 @@ def show(words: Sequence[str], caller: Caller, as_json: bool) -> None:
 @options.json_option
 def apply(words: Sequence[str], caller: Caller, as_json: bool) -> None:
     """Apply the changes that wait, or those numbered. Notes that were edited since are skipped."""
-    from backstory.local.dreaming import project_policies
+    from backstory.routing.policies import project_policies
 
     transport = stores.open_here(caller)
     _settle(transport, "apply_dream", words, as_json, policies=project_policies(transport, caller.agent))

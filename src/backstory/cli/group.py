@@ -18,6 +18,11 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "demo": ("demo", "See Backstory at work on an invented history."),
         "ingest": ("capture", "Take in new transcripts."),
     },
+    "See and resume": {
+        "ui": ("ui", "Open the web app."),
+        "resume": ("launching", "Continue a session, in its own client or another."),
+        "launch": ("launching", "Start a client with the model, role and context that you choose."),
+    },
     "Look up": {
         "search": ("search", "Search history and notes, by words and by meaning."),
         "show": ("show", "Show a note, a turn or a session in full."),
@@ -40,6 +45,13 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "pause": ("capture", "Stop capturing until you unpause."),
         "unpause": ("capture", "Capture again."),
     },
+    "Learn": {
+        "dream": ("dream", "Turn history into lessons and themes, and tidy the notes."),
+        "themes": ("themes", "List, rename, split and merge the pieces of work."),
+        "touches": ("touches", "Show what touches a file, symbol, service, library or ticket."),
+        "map": ("code_map", "Show the part of a codebase that bears on a task."),
+        "skills": ("skills", "See and write the skills and context changes that dreams propose."),
+    },
     "Organise and carry": {
         "init": ("spec", "Write a commented backstory.toml for this repository."),
         "projects": ("projects", "List, rename and merge projects."),
@@ -47,6 +59,15 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "vault": ("vault", "Keep a folder of markdown files in step with the notes."),
         "import": ("transfer", "Take in an export, or the notes that you have elsewhere."),
         "export": ("transfer", "Write everything to one file."),
+    },
+    "Team": {
+        "serve": ("serve", "Serve this memory over HTTP and MCP, to those who have a key."),
+        "keys": ("keys", "Create, list and revoke the server's keys."),
+        "audit": ("audit", "Show who changed what on the server."),
+        "connect": ("connecting", "Use a server's store from this machine."),
+        "disconnect": ("connecting", "Stop using a server's store."),
+        "share": ("connecting", "Send one note or session to a server's store."),
+        "copy": ("copying", "Copy a store into PostgreSQL, or back."),
     },
     "What agents are told": {
         "brief": ("briefs", "Print what a new session here would be told."),

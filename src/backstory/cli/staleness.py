@@ -7,13 +7,16 @@ from backstory.cli import stores
 from backstory.cli.terminal import say
 from backstory.home import data_folder
 from backstory.model.projects import Place
-from backstory.routing import freshening
-from backstory.settings import load_settings
+from backstory.routing.workplace import Workplace
 from backstory.transport import Transport
 
 
+def workplace() -> Workplace:
+    return Workplace(Path(data_folder()), stores.seated().folder)
+
+
 def freshen(transport: Transport, project: str | Place | None = None) -> None:
-    freshening.freshen(transport, load_settings(Path(data_folder())), stores.seated().folder, project)
+    workplace().freshen(transport, project)
 
 
 def draw_stale(marks: Sequence[str], indent: int) -> None:

@@ -3,10 +3,12 @@ from dataclasses import asdict
 import click
 
 from backstory.cli import options, stores
+from backstory.cli.dream_diff import status_line
 from backstory.cli.store_list import place
 from backstory.cli.terminal import QUIET, advice, fields, notice, print_json, say, styled
 from backstory.cli.wording import count, moment, size, totals
 from backstory.local.resident import resident_info, stop_resident
+from backstory.model.dreams import DreamStatus
 from backstory.model.results import Status
 from backstory.model.scopes import Caller
 
@@ -42,6 +44,7 @@ def status(caller: Caller, as_json: bool) -> None:
             ),
             ("Skipped", ", ".join(f"{reason} {number:,}" for reason, number in state.skipped.items())),
             ("Search", advice(_search_state(state, model_ready))),
+            ("Dreams", status_line(transport.call("dream_status", DreamStatus))),
             ("Resident", "running" if resident else "not running; it starts when needed"),
         ]
     )

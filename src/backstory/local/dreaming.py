@@ -1,11 +1,11 @@
-"""What dreaming needs of this machine: projects' specs, and the run that nobody watches."""
+"""Run a dream that can be stopped, and the one that nobody watches."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 from backstory.clients.base import Machine
@@ -16,22 +16,13 @@ from backstory.local.evaluation.questions import Question, read_questions
 from backstory.model.checks import Check
 from backstory.model.dreams import CheckUp, Dream, DreamProgress, DreamStatus
 from backstory.model.errors import ConflictError, InputError, StoreError
-from backstory.model.scopes import Policy
-from backstory.model.spec import strictest
+from backstory.operations.context import Context
+from backstory.routing.policies import project_policies
 from backstory.routing.router import Router
-from backstory.routing.spec import spec_at
 from backstory.transport import Transport
+from backstory.transport.in_process import InProcess
 
 _POLL_SECONDS = 0.1
-
-
-def project_policies(transport: Transport, role: str | None) -> dict[str, Policy]:
-    """What the projects that are on this machine declare in their backstory.toml, by name."""
-    declared: dict[str, list[Policy]] = defaultdict(list)
-    for project, folder in transport.call("project_folders", list[tuple[str, str]]):
-        if os.path.lexists(folder) and (found := spec_at(folder)):
-            declared[project].append(found.read.spec.for_role(role).policy)
-    return {project: strictest(its) for project, its in declared.items()}
 
 
 def watched_dream(transport: Transport, wants_on: Callable[[DreamProgress], bool], **arguments: Any) -> Dream:
@@ -68,7 +59,8 @@ def dream_unattended(router: Router, machine: Machine, should_stop: Callable[[],
     try:
         if unsound := next((check for check in faults if check.subject in doctor.VITAL), None):
             raise StoreError(f"Nothing was dreamed. {unsound.message} {unsound.cure}")
-        dream = _dream_and_try(router, should_stop)
+        context = router.stores.context(router.name, router.caller)
+        dream = dream_and_try(context, router.stores.folder, router, should_stop)
     except ConflictError:
         raise  # another dream runs, which is no fault
     except Exception:
@@ -79,30 +71,35 @@ def dream_unattended(router: Router, machine: Machine, should_stop: Callable[[],
     return Unattended(dream, faults)
 
 
-def _dream_and_try(router: Router, should_stop: Callable[[], bool]) -> Dream:
+def dream_and_try(
+    context: Context, data: Path, applying: Transport, should_stop: Callable[[], bool]
+) -> Dream:
+    """Dream, try the changes on a copy, and apply them through `applying` if recall is no worse."""
+
     def between_questions() -> None:
         if should_stop():
             raise CancelledError
 
-    questions, policies = _questions(router), project_policies(router, router.caller.agent)
-    dream = watched_dream(router, lambda _: not should_stop(), use_model=router.settings.dream.use_model)
+    transport, settings = InProcess(context), context.settings.dream
+    questions = _questions(data, settings.questions)
+    dream = watched_dream(transport, lambda _: not should_stop(), use_model=settings.use_model)
     if not dream.changes:
         return dream
-    context = router.stores.context(router.name, router.caller)
+    policies = project_policies(transport, context.caller.agent)
     try:
         recall = recall_with(context, dream, questions, policies, between_questions)
     except CancelledError:
         return dream
-    dream = router.call("keep_recall", Dream, id=dream.id, recall=recall)
+    dream = transport.call("keep_recall", Dream, id=dream.id, recall=recall)
     if not recall.is_no_worse:
         return dream
-    return router.call("apply_dream", Dream, id=dream.id, unattended=True, policies=policies)
+    return applying.call("apply_dream", Dream, id=dream.id, unattended=True, policies=policies)
 
 
-def _questions(router: Router) -> list[Question]:
-    if not (named := router.settings.dream.questions):
+def _questions(data: Path, named: str | None) -> list[Question]:
+    if not named:
         return []
     try:
-        return read_questions(router.stores.folder / os.path.expanduser(named))  # noqa: PTH111 - as in settings
+        return read_questions(data / os.path.expanduser(named))  # noqa: PTH111 - as in settings
     except InputError as error:
         raise InputError(f"Nothing was dreamed, for lack of the `questions` under [dream]. {error}") from None

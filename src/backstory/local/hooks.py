@@ -123,6 +123,7 @@ class _Recall:
             "brief",
             Brief,
             cause=cause,
+            task=self._call.prompt[:MAX_QUERY],
             cap=self._event.hooks.cap,
             already_loaded=self._already_loaded(),
             subagent=self._call.moment == "subagent",

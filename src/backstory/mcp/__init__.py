@@ -5,10 +5,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
+from backstory.home import data_folder
 from backstory.local.resident import connect
 from backstory.mcp.tools import build_server
 from backstory.model.scopes import Caller
-from backstory.repositories.places import locate
+from backstory.routing.workplace import Workplace
 
 T = TypeVar("T")
 
@@ -16,7 +17,8 @@ T = TypeVar("T")
 def serve_stdio(store: str | None = None) -> None:
     folder = str(Path.cwd())
     caller = Caller(agent=os.environ.get("BACKSTORY_AGENT") or None, folder=folder, store=store)
-    build_server(_Reconnecting(caller), lambda: locate(folder)).run()
+    workplace = Workplace(Path(data_folder()), folder)
+    build_server(_Reconnecting(caller), workplace.place, workplace).run()
 
 
 def serve_managing(caller: Caller) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from backstory.model.framing import framed
+from backstory.model.graph import Touches
 from backstory.model.notes import Note, Task, grounds
 from backstory.model.origins import Why
 from backstory.model.results import Conflict, Detail, Digest, Hit, Session, StoredTurn
@@ -28,6 +29,7 @@ def hit_list(hits: Sequence[Hit]) -> str:
             hit.project,
             hit.store and f"store {hit.store}",
             f"may conflict with {', '.join(hit.conflicts_with)}" if hit.conflicts_with else None,
+            _stale(hit.stale),
         )
         + _quoted(" ".join(hit.text.split()))
         for hit in hits
@@ -90,6 +92,17 @@ def why_page(why: Why, offset: int) -> str:
     return _paged(entries, offset) or "No session, commit or note is on record for that file."
 
 
+def touches_page(found: Touches, offset: int) -> str:
+    entries = [
+        _line(one.turn or one.id, f"{one.last:%Y-%m-%d}", one.kind, one.how, one.client, one.project)
+        + _short(one.text)
+        for one in (*found.themes, *found.notes, *found.sessions)
+    ]
+    if found.related:
+        entries.insert(0, "Comes up with" + _short(", ".join(one.name for one in found.related)))
+    return _paged(entries, offset) or "Nothing on record touches that. Search also looks by meaning."
+
+
 def _paged(entries: Sequence[str], offset: int, tool: str = "show") -> str:
     sizes = accumulate(len(entry) + 1 for entry in entries[offset:])
     end = offset + max(sum(size <= PAGE for size in sizes), 1)
@@ -128,7 +141,12 @@ def _note_heading(note: Note, holder: str | None = None) -> str:
         f"standing {note.standing:+.1f}" if note.standing else None,
         note.superseded_by and f"superseded by {note.superseded_by}",
         f"supersedes {', '.join(note.supersedes[:10])}" if note.supersedes else None,
+        _stale(note.stale),
     )
+
+
+def _stale(marks: Sequence[str]) -> str | None:
+    return f"stale: {'; '.join(marks)}" if marks else None
 
 
 def _task_lines(note: Note) -> str:
@@ -143,7 +161,9 @@ def _turn_page(detail: Detail, offset: int) -> tuple[str, int | None]:
     text, more = _slice(_content(wanted), offset, PAGE - len(around) * (_NEIGHBOUR + 100))
     whole = _turn_heading(wanted) + _quoted(text)
     entries = [whole] if offset else [around.get(turn.id, whole) for turn in detail.turns]
-    heading = _line(f"In session {wanted.session}", wanted.client, wanted.project, wanted.branch)
+    heading = _line(
+        f"In session {wanted.session}", wanted.client, wanted.project, wanted.branch, _stale(detail.stale)
+    )
     return "\n".join([heading, *entries]), more
 
 

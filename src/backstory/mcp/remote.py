@@ -8,15 +8,12 @@ from typing import Any, TypeVar, cast
 from anyio import to_thread
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
-from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, TextContent, Tool
 
 from backstory.mcp import pages
 from backstory.mcp.definitions import errors_told
-from backstory.mcp.exchanges import add_exchange_tool
 from backstory.mcp.tools import build_server
 from backstory.model.exchanges import TaskContext
-from backstory.model.origins import Why
 from backstory.model.projects import Place
 from backstory.model.validation import storable
 from backstory.transport import Transport
@@ -70,7 +67,6 @@ class RemoteServer(MCPServer):
         super().__init__("backstory", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
         self._count, self._tools = count, build_server(_OfTheCall(), _here)
         self._listed: dict[str, Tool] = {}
-        add_exchange_tool(self._tools, _OfTheCall(), _here)
 
     async def list_tools(self) -> list[Tool]:
         if not self._listed:
@@ -91,9 +87,7 @@ class RemoteServer(MCPServer):
         )
         token, outcome = _call.set(_Call(request.state.transport, project or None)), "error"
         try:
-            if name == "show" and arguments.get("view") == "why":
-                result = await _answered(_why, arguments)
-            elif name == "brief" and arguments.get("task"):
+            if name == "brief" and arguments.get("task"):
                 result = await _answered(_context_for, arguments)
             else:
                 result = await self._tools.call_tool(name, arguments, context)
@@ -116,13 +110,6 @@ async def _answered(
 ) -> CallToolResult | InputRequiredResult:
     with errors_told():
         return CallToolResult(content=[TextContent(text=await to_thread.run_sync(tool, arguments))])
-
-
-def _why(arguments: dict[str, Any]) -> str:
-    """From the store alone: the file and its repository are on the caller's machine."""
-    if not isinstance(offset := arguments.get("offset") or 0, int) or offset < 0:
-        raise ToolError("The offset is a whole number, 0 or more.")
-    return pages.why_page(_OfTheCall().call("why", Why, file=arguments.get("id"), project=_here()), offset)
 
 
 def _context_for(arguments: dict[str, Any]) -> str:

@@ -13,10 +13,15 @@ from backstory.local.tracing import trace
 from backstory.mcp import pages
 from backstory.mcp.askers import asker_of
 from backstory.mcp.definitions import ADDS, READS, TerseServer, errors_told
+from backstory.mcp.exchanges import add_exchange_tool
+from backstory.model.code import CodeMap
+from backstory.model.graph import Touches
 from backstory.model.notes import CLOSED_STATES, Layer, Note, Task, TaskState
+from backstory.model.origins import Why
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Detail, Hit
 from backstory.model.work import Standing, WrapUp
+from backstory.routing.workplace import Workplace
 from backstory.transport import Transport
 from backstory.version import __version__
 
@@ -33,12 +38,20 @@ INSTRUCTIONS = (
 MOST_HITS = 25
 
 
-def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPServer:
+def build_server(
+    transport: Transport, here: Callable[[], Place | None], workplace: Workplace | None = None
+) -> MCPServer:
+    """A team's server has no `workplace`: the code is on its callers' machines."""
     server = TerseServer("backstory", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
 
     def call(operation: str, returns: type[T], **arguments: Any) -> T:
         with errors_told():
             return transport.call(operation, returns, **arguments)
+
+    def freshen(project: str | None = None) -> None:
+        if workplace:
+            with errors_told():
+                workplace.freshen(transport, project)
 
     # Two sessions of one client are two processes, and so two holders.
     process = secrets.token_hex(4)
@@ -58,6 +71,7 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
         limit: Annotated[int, Field(ge=1)] = 8,
     ) -> str:
         """Search past sessions and notes by a question, keywords or an error. Gives short hits with ids."""
+        freshen(project)
         hits = call(
             "search",
             list[Hit],
@@ -73,19 +87,37 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
     @server.tool(annotations=READS, structured_output=False)
     def show(
         id: str,
-        view: Literal["history", "diff", "why"] | None = None,
+        view: Literal["history", "diff", "why", "touches", "map"] | None = None,
         version: Annotated[int | None, Field(description="To diff from. Default: the last but one")] = None,
         offset: Offset = 0,
     ) -> str:
-        """Read a note, turn or session in full. With view why, id is a file: why it is as it is."""
+        """Read a note, turn or session in full. Views that take something else as id:
+        why, a file: why it is as it is. touches, a file, symbol, service, library or ticket: the work on it.
+        map, a task or ".": the files and symbols that bear on it."""
         if view == "why":
             with errors_told():
-                return pages.why_page(trace(transport, id), offset)
+                why = trace(transport, id) if workplace else call("why", Why, file=id, project=here())
+            return pages.why_page(why, offset)
+        if view == "touches":
+            return pages.touches_page(call("touches", Touches, name=id), offset)
+        if view == "map":
+            return code_map(id.strip(" ."))
         if view == "history":
             return pages.history_page(call("history", list[Note], id=id), offset)
         if view == "diff":
             return pages.diff_page(call("diff", str, id=id, old=version or None), offset)
-        return pages.detail_page(call("show", Detail, id=id, offset=offset, limit=pages.PAGE_TURNS), offset)
+        freshen()
+        place = workplace and workplace.place()
+        detail = call("show", Detail, id=id, offset=offset, limit=pages.PAGE_TURNS, here=place)
+        return pages.detail_page(detail, offset)
+
+    def code_map(task: str) -> str:
+        with errors_told():
+            if workplace:
+                found = workplace.code_map(transport, None, task=task)
+            else:
+                found = call("code_map", CodeMap, project=here(), task=task)
+        return found.text or "No file matches. Try other words."
 
     @server.tool(annotations=ADDS, structured_output=False)
     def remember(
@@ -103,7 +135,9 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
         """Save one lasting thing that later sessions must know. Make it stand alone."""
         given = _filled(kind=kind, reasons=reasons, rejected=rejected, supersedes=supersedes, subject=subject)
         given |= _filled(expires=_end_of(expires), layer=layer)
-        return pages.saved(call("remember", Note, text=text, project=here(), author="agent", **given))
+        note = call("remember", Note, text=text, project=here(), author="agent", **given)
+        freshen()  # so that a later change to what it names is noticed
+        return pages.saved(note)
 
     @server.tool(annotations=ADDS, structured_output=False)
     def update_note(
@@ -176,6 +210,7 @@ def build_server(transport: Transport, here: Callable[[], Place | None]) -> MCPS
         """Where work stands: rules, recent sessions, open tasks, decisions. Use it if you were given none."""
         return call("brief", Brief, project=project or here(), cap=pages.PAGE).text or "Nothing is known yet."
 
+    add_exchange_tool(server, transport, here)
     return server
 
 

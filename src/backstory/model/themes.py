@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from backstory.model.notes import Note
+from backstory.model.notes import Note, grounds
 
 LONGEST_NAME = 80
 LONGEST_INDEX_LINE = 200
@@ -72,4 +72,4 @@ def ids_in(text: str) -> list[str]:
 def searched_part(note: Note) -> str:
     """The rest of a dreamed page quotes turns, and in a search would take their places."""
     is_dreamed_page = note.kind == "theme" and note.author == "dream"
-    return _SECTION.split(note.text, maxsplit=1)[0] if is_dreamed_page else note.text
+    return _SECTION.split(note.text, maxsplit=1)[0] if is_dreamed_page else note.text + grounds(note)

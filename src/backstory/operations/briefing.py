@@ -21,6 +21,8 @@ from backstory.recall.briefs.digest import is_trivial, stopped_mid_turn
 from backstory.recall.briefs.layout import Line, Section, lay_out
 from backstory.recall.briefs.prose import clipped
 from backstory.recall.briefs.restore import Occasion, restore_sections
+from backstory.recall.code_checks import labelled
+from backstory.recall.scene import Standpoint
 from backstory.store import briefing, events, history, schema
 from backstory.store.briefing import Candidate, Shelf
 from backstory.store.dreams import waiting_notice
@@ -119,6 +121,7 @@ class _Reading:
                 now=self.now,
             )
             heard = [note for note in found if note.id not in self.muted]
+            heard = labelled(self.connection, self.caller, heard, Standpoint.at(self.project_id, self.place))
             sections.append(start.note_section(shelf, heard, more, self.loaded, self.tokens))
         return sections
 

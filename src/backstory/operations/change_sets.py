@@ -171,6 +171,11 @@ def _hindrance(
     write: Writing, proposal: Proposal, policy: Policy, *, is_approved: bool, unattended: bool
 ) -> str:
     """Why a change must go on waiting, or ""."""
+    from backstory.dream import duplicates  # no other operation should pay for it
+
+    is_merge = proposal.step == duplicates.STEP.name and proposal.change.action == "supersede"
+    if is_merge and duplicates.would_lose_facts(write.connection, write.caller, proposal.change):
+        return "The note that takes over does not have all its facts."
     if is_approved or policy == "read-only":
         return ""
     altered = [note for note in altered_by(write, proposal.change) if note.status == "current"]

@@ -70,6 +70,9 @@ def make(write: Writing, change: Change, coming: Collection[str]) -> list[Effect
         archive_note(write, write.note(change.note))
     elif change.action == "supersede":
         supersede_note(write, write.note(change.note), write.note(change.by or ""))
+        stored.add_evidence(
+            write.connection, stored.row_id(write.connection, change.by or ""), change.evidence
+        )
     else:
         note = write.note(change.note)
         edited = edit_note(write, note, **{name: getattr(change, name) for name in CONTENT})

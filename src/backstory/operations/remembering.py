@@ -27,6 +27,7 @@ from backstory.operations.core import QUOTABLE, said_by_person
 from backstory.operations.placing import Scope, chosen_scope, placed_at, require_free, scope_of
 from backstory.operations.versions import put_in_force
 from backstory.operations.writing import Writing, cleaned, ended_by, index_note, require_replaceable, writing
+from backstory.store.claims import note_made_at
 from backstory.store.notes import (
     add_evidence,
     add_note,
@@ -80,6 +81,7 @@ def remember(
             task=task,
             path=path,
         )
+        note_made_at(write.connection, note, project, write.now)
     return replace(note, close=close_notes(context, note)) if note.status != "superseded" else note
 
 

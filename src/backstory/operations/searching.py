@@ -55,7 +55,4 @@ def standpoint_in(context: Context, project: str | Place | None, *, required: bo
         return Standpoint()
     with context.store.read() as connection:
         found = (require_project if required else find_project)(connection, project)
-    id = found.id if found else None
-    if isinstance(project, str):
-        return Standpoint(id)
-    return Standpoint(id, project.branch, project.worktree or project.folder)
+    return Standpoint.at(found.id if found else None, None if isinstance(project, str) else project)

@@ -16,12 +16,11 @@ from backstory.recall import relevance
 from backstory.recall.briefs import themes
 from backstory.recall.briefs.focus import Quote, deciding_turns, focus_brief
 from backstory.recall.filters import Filters
-from backstory.recall.hits import distinct, excerpt
+from backstory.recall.hits import Checked, distinct, excerpt
 from backstory.recall.searcher import Request
 from backstory.recall.traits import CHANGE
 from backstory.store import history, schema
 from backstory.store.briefing import last_compacted, list_injections, muted_ids, shown_ids
-from backstory.store.found import Found
 from backstory.store.notes import holds, list_notes
 from backstory.store.outcomes import failing_ids
 from backstory.store.themes import including, latest_themes
@@ -38,7 +37,7 @@ _INJECTIONS_READ = 500
 
 @dataclass(frozen=True, slots=True)
 class _Match:
-    found: Found
+    found: Checked
     strength: float
     elsewhere: bool
     may_amend: bool
@@ -51,7 +50,8 @@ class _Match:
 
     def quote(self) -> Quote:
         found, reason = self.found, f"matches the prompt (strength {self.strength:.2f})"
-        return Quote(found.key, self.source, found.speaker or "note", found.time, excerpt(found), reason)
+        text = "".join(f"(stale: {mark}) " for mark in found.stale[:2]) + excerpt(found)
+        return Quote(found.key, self.source, found.speaker or "note", found.time, text, reason)
 
 
 @operation

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -24,6 +25,7 @@ from backstory.recall.passages import turn_passages
 from backstory.store import history, index, schema
 from backstory.store.events import add_event, list_events
 from backstory.store.notes import TASK_STATE, add_evidence, holds, list_notes, row_id
+from backstory.store.observations import DIGEST, READ, observed
 from backstory.store.projects import ensure_project
 from backstory.store.tombstones import buried
 from backstory.store.wrap_ups import wrap_ups
@@ -146,7 +148,7 @@ def wrapped_digest(
     but: Collection[str] = (),
 ) -> Digest:
     """The digest, with the wrap-up's done and next where there is one. Finished tasks are next no more."""
-    digest = digest_of(session, turns)
+    digest = _as_a_model_told_it(connection, caller, session, turns)
     if not (accounts := wrap_ups(connection, session.key)):
         return digest
     done = {text: None for account in accounts for text in reversed(account.details["done"])}
@@ -155,3 +157,16 @@ def wrapped_digest(
     texts = {note.id: note.text for note in list_notes(connection, caller, *still_open)}
     went_on = any(turn.form in ("prompt", "edit") and turn.time > accounts[0].time for turn in turns)
     return with_wrap_up(digest, list(done), {id: texts[id] for id in keys if id in texts}, went_on=went_on)
+
+
+def _as_a_model_told_it(
+    connection: Connection, caller: Caller, session: Session, turns: Sequence[StoredTurn]
+) -> Digest:
+    digest = digest_of(session, turns)
+    for told in observed(connection, caller, DIGEST, keys=[session.key]):
+        read = max(one.time for one in (told, *observed(connection, caller, READ, keys=[session.key])))
+        # Once the session has gone on, the account would give an old state as the last.
+        if not any(turn.form == "prompt" and turn.time > read for turn in turns):
+            evidence = digest.evidence | {"outcome": tuple(told.data["turns"])}
+            digest = replace(digest, outcome=told.data["text"], evidence=evidence)
+    return digest

@@ -11,6 +11,7 @@ from backstory.model.errors import ConflictError, InputError
 from backstory.model.framing import without_injections
 from backstory.model.notes import CORE_KINDS, Author, Note, Task, grounds
 from backstory.model.redaction import redact
+from backstory.model.themes import searched_part
 from backstory.operations.context import Context
 from backstory.operations.core import require_room
 from backstory.operations.placing import Scope
@@ -127,7 +128,7 @@ def index_note(connection: Connection, note: Note) -> None:
     id = stored.row_id(connection, note.id)
     connection.execute(update(notes).where(notes.c.id == id).values(grounds=grounds(note)))
     index.remove_passages(connection, passages.c.note_id == id)
-    index.add_passages(connection, "note_id", {id: passages_of(note.text + grounds(note))})
+    index.add_passages(connection, "note_id", {id: passages_of(searched_part(note))})
 
 
 def require_replaceable(old: Note) -> Note:

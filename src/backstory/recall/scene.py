@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from backstory.model.projects import Place
 from backstory.recall.catalog import Catalog, Ids
 from backstory.recall.meanings import Meanings
 from backstory.recall.query import Query
@@ -28,6 +30,10 @@ class Standpoint:
     branch: str | None = None
     folder: str | None = None
     """The top of the checkout."""
+
+    @classmethod
+    def at(cls, project_id: int | None, place: Place | None) -> Self:
+        return cls(project_id, place.branch, place.worktree or place.folder) if place else cls(project_id)
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from backstory.local.intake import log_failures
 from backstory.local.transcripts import on_machine
 from backstory.model import redaction
 from backstory.model.scopes import Caller
+from backstory.routing.freshening import freshen
 from backstory.server.night import Night
 from backstory.server.open_store import OpenStore
 from backstory.vault import sync_known
@@ -70,7 +71,7 @@ class Chores:
                 self._wanted.clear()
                 self.is_busy = True
                 self._attempt(self._sweep)
-                self._attempt(self._sync_vaults)
+                self._attempt(self._end_turns)
                 self._attempt(lambda: embed_waiting(self._store.current()))
                 self.is_busy = False
                 self.refine_later()
@@ -105,13 +106,15 @@ class Chores:
             for why in take_repositories(store, store.settings)[1].values():
                 log_failure("resident", redaction.redact(why))
 
-    def _sync_vaults(self) -> None:
+    def _end_turns(self) -> None:
         while self._ended:
             (caller, client, session), _ = self._ended.popitem()
             for role in {None, caller.agent}:
                 store = self._store.current().acting_for(replace(caller, agent=role))
                 for why in sync_known(store.in_session(client, session))[:3]:
                     log_failure("resident", redaction.redact(why))
+            store = self._store.current().acting_for(caller)
+            freshen(store.in_session(client, session), store.settings, caller.folder)
 
     def _refine(self) -> None:
         self._unrefined = self._store.current().call("refine", int) > 0

@@ -27,6 +27,9 @@ _SESSIONS = schema.sessions
 Seen = tuple[str, str, str, dict[str, Any]]
 """A kind, a key, a turn's id and data."""
 
+# What a language model made of a session. Each is kept under the session's key.
+READ, CLAIM, DIGEST = "read-by-model", "claim", "digest"
+
 
 @dataclass(frozen=True, slots=True)
 class Observed:

@@ -314,3 +314,14 @@ def test_what_the_model_drew_from_a_turn_is_forgotten_with_it(memory, model, dre
 
     files = [path for path in (home / "backstory").rglob("*") if path.is_file()]
     assert [path for path in files if b"zanzibarquux" in path.read_bytes()] == []
+
+
+def test_the_models_digest_is_shown_until_the_session_goes_on(memory, dreams):
+    say(memory, "a", POSTGRES)
+    assert memory.show("a").digest.outcome == ""
+
+    dreams()
+    assert memory.show("a").digest.outcome == POSTGRES
+
+    say(memory, "a", SQLITE, start=1)
+    assert memory.show("a").digest.outcome == ""

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from sqlalchemy import select
 
-from backstory.dream.language.reading import CLAIM, DIGEST, READ
 from backstory.dream.step import Snapshot
 from backstory.model.changes import Change, dreamed_id
 from backstory.model.notes import Evidence, Note
@@ -12,7 +11,7 @@ from backstory.model.results import Session
 from backstory.recall.briefs.prose import clipped
 from backstory.store.database import among
 from backstory.store.notes import find_note
-from backstory.store.observations import Observed, observed
+from backstory.store.observations import CLAIM, DIGEST, READ, Observed, observed
 from backstory.store.schema import notes, turns
 
 

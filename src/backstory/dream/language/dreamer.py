@@ -12,7 +12,7 @@ from backstory.dream.language.keeping import keep
 from backstory.dream.language.pages import PageWriter
 from backstory.dream.language.prompts import Findings
 from backstory.dream.language.provider import NoAnswer, Stopped, Usage
-from backstory.dream.language.reading import CLAIM, DIGEST, READ, Job, Reading, SessionReader
+from backstory.dream.language.reading import Job, Reading, SessionReader
 from backstory.dream.language.superseding import settled
 from backstory.dream.language.support import Dropped
 from backstory.dream.step import Snapshot, Step
@@ -23,7 +23,7 @@ from backstory.model.scopes import Caller
 from backstory.settings.language_model import LanguageModel
 from backstory.store.database import Store
 from backstory.store.history import session_turns
-from backstory.store.observations import observed
+from backstory.store.observations import CLAIM, DIGEST, READ, observed
 
 # Of the caps. Otherwise a backlog would use them up in every dream, and nothing that was read be judged.
 _FOR_THE_STEPS = 0.2

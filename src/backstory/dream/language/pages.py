@@ -10,7 +10,7 @@ from backstory.dream.language.keeping import Keep
 from backstory.dream.language.pieces import Shown, numbered
 from backstory.dream.language.prompts import MOST_POINTS, WRITING_A_PAGE, Page, as_data, steered
 from backstory.dream.language.provider import NoAnswer
-from backstory.dream.language.reading import CLAIM, DIGEST, sentence
+from backstory.dream.language.reading import sentence
 from backstory.dream.language.support import Backed, Dropped, check
 from backstory.dream.step import Observation, Snapshot
 from backstory.model.changes import Change
@@ -20,7 +20,7 @@ from backstory.recall.briefs.tokens import estimate_tokens
 from backstory.store.history import list_turns
 from backstory.store.links import linking_to, links_of
 from backstory.store.notes import find_note
-from backstory.store.observations import observed
+from backstory.store.observations import CLAIM, DIGEST, observed
 from backstory.store.schema import turns
 
 PAGE = "page-point"

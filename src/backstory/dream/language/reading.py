@@ -30,10 +30,7 @@ from backstory.recall.briefs.asks import says_something
 from backstory.recall.briefs.prose import clipped
 from backstory.recall.terms import terms_of
 from backstory.settings.language_model import LanguageModel
-from backstory.store.observations import Observed
-
-# Each is kept under its session's key.
-READ, CLAIM, DIGEST = "read-by-model", "claim", "digest"
+from backstory.store.observations import CLAIM, DIGEST, READ, Observed
 
 _GROUND_LENGTH = 190
 _FIRST_POINTS, _LATEST_POINTS = 2, 6

@@ -90,7 +90,7 @@ def _label(note: Note) -> str:
     if task := note.task:
         parts += [task.state] * (task.state != "open")
         parts += [f"held by {clipped(task.holder, 60)} as of {note.time:%Y-%m-%d}"] if task.holder else []
-    return ", ".join(parts)
+    return ", ".join([*parts, *(f"stale: {clipped(mark, 100)}" for mark in note.stale[:2])])
 
 
 def _line(number: int, note: Note, label: str, text: str) -> Line:
