@@ -1,5 +1,4 @@
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -30,9 +29,11 @@ def copy(target: str, source: str | None, as_json: bool) -> None:
 
     chosen = click.get_current_context().meta.get(options.STORE)
     origin, destination = ends_of(Path(data_folder()), chosen, source, target)
-    status = console_on(sys.stderr).status("Copying") if sys.stderr.isatty() else None
-    with status or nullcontext():
-        copied = copy_between(origin, destination, lambda step: status and status.update(f"Copying {step}"))
+    if sys.stderr.isatty():
+        with console_on(sys.stderr).status("Copying") as status:
+            copied = copy_between(origin, destination, lambda step: status.update(f"Copying {step}"))
+    else:
+        copied = copy_between(origin, destination, lambda _: None)
     if as_json:
         print_json(copied)
         return
