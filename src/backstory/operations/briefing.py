@@ -133,7 +133,7 @@ class _Reading:
         here = in_project(self.connection, [theme.id for theme in found], self.project_id)
         found.sort(key=lambda theme: theme.id not in here)
         by_task = themes.theme_for(found, self.task)
-        at_hand = by_task or themes.theme_on(found, self.place and self.place.branch, here)
+        at_hand = by_task or themes.theme_on(found, self.place.branch if self.place else None, here)
         why = f"the theme of this {'task' if by_task else 'branch'}"
         pages = [themes.page_section(at_hand, why)] if at_hand else []
         others = [theme for theme in found if theme is not at_hand]

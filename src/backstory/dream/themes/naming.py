@@ -13,6 +13,7 @@ _LONGEST_PHRASE = 4
 _BY_LENGTH = (0.4, 1.0, 1.2, 1.1, 1.0, 0.9)
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])")
 _TICKET = re.compile(r"(?:[A-Za-z]{2,10}[-_])?\d+[-_](?=[A-Za-z])|[-_](?=[a-z]*[A-Z\d])[A-Za-z\d]{5,}$")
+_HUMP = re.compile(r"(?<=[a-z]{3})(?=[A-Z][a-z]{3})")
 _CLAUSE = re.compile(r"\S*\w[./_]\w\S*|[^\w '’-]+| - ")
 _VERBS = word_set(
     """
@@ -63,8 +64,10 @@ def name_for(sessions: Sequence[Wording], worth: Mapping[str, float]) -> str:
 def _offers(session: Wording) -> Iterator[tuple[list[str], float]]:
     """A phrase counts by how surely somebody chose it as a name."""
     for branch in session.branches:
-        words = re.findall(r"[^\W_]+", _TICKET.sub("", branch.rpartition("/")[2]).lower())
-        while len(words) > 2 and words[0] in _NO_PART_OF_A_NAME:
+        name = _HUMP.sub("-", _TICKET.sub("", branch.rpartition("/")[2]))
+        words = re.findall(r"[^\W_]+", name.lower())
+        # "Move tokens to the agent" needs its verb.
+        while len(words) > 2 and words[0] in _NO_PART_OF_A_NAME and not {"to", "into"} & {*words[1:]}:
             words.pop(0)
         if subject_words(" ".join(words)) and len(words) <= len(_BY_LENGTH):
             yield words, 3.0

@@ -16,18 +16,26 @@ from backstory.model.themes import Page, ids_in
 from backstory.recall.briefs.layout import inline
 from backstory.recall.briefs.prose import clipped, sentences
 from backstory.recall.relevance import subject_words
-from backstory.store import history, schema
+from backstory.store import history, observations, schema
 from backstory.store.observations import observed
 from backstory.store.themes import sessions_of_turns
 
 MOST_SESSIONS, MOST_NOTES, MOST_FILES, MOST_KEYWORDS = 8, 8, 4, 8
 DIGEST = "Digest"
 _SUMMARY_LENGTH = 130
+_ADVERB = re.compile(r"\w{2,}(?:al|ar|ct|nt|ous|ive|te|ab|ck|ed|ful)ly", re.IGNORECASE)
 _COUNTED = re.compile(r"\(\d+ sessions?(?: in .*)?\)$")
 _OUR_SECTIONS = re.compile(r"^## (?:In .*|Sessions|Decisions|Lessons|Tasks|Other notes)$", re.MULTILINE)
 _POLITE = re.compile(
     r"^\(a plan\) |^(?:(?:ok|now|please|(?:can|could) (?:you|we)|i'd like (?:us )?to)\b\W*)+", re.I
 )
+_REPORTING = re.compile(r"^I(?:'ve| have)? (?=\w+ed\b)")
+# A line that speaks to somebody, or leans on the one before, does not stand alone in an index.
+_TALK = re.compile(
+    r"[?:]$|\b(?:i|me|my|you|this|these)\b|^(?:also|and|but|especially|here|it|no|so|that|then|yes)\b",
+    re.IGNORECASE,
+)
+_ONLY_TALK, _BESIDE_THE_NAME = 0.2, 0.7
 _NOTE_HEADINGS = {"decision": "Decisions", "lesson": "Lessons", "task": "Tasks"}
 
 
@@ -49,7 +57,9 @@ def write_page(
     told = [*sessions[:2], *sessions[2:][2 - MOST_SESSIONS :]]
     accounts = [Account.read(index.connection, session, anchors) for session in told if session.turns]
     worth = _worth(index, accounts)
-    digests = observed(index.connection, index.caller, "digest", keys=[session.key for session in told])
+    digests = observed(
+        index.connection, index.caller, observations.DIGEST, keys=[session.key for session in told]
+    )
     by_model = {digest.key: (digest.data["text"], digest.turn) for digest in digests if digest.data["text"]}
     lines = list(_projects(accounts, worth, by_model))
     if untold := len(sessions) - len(accounts):
@@ -59,12 +69,12 @@ def write_page(
 
     count = f"{len(sessions)} session{'s' * (len(sessions) != 1)}"
     places = ", ".join(sorted({session.project for session in sessions if session.project}))
-    gist = _gist(accounts, worth)
+    name = old.name if old else _name(accounts, worth)
+    gist = _gist(accounts, worth, name)
     summary = f"{'; '.join(text for text, _ in gist)} ({count}{' in ' * bool(places)}{places})".strip()
     # A summary of another shape is a language model's.
     if old and old.summary and not _COUNTED.search(old.summary):
         summary = old.summary
-    name = old.name if old else _name(accounts, worth)
     cited = {*(id for id in ids_in(body) if id.startswith(TURN)), *(id for _, id in gist)}
     cited |= {anchor for account in accounts for anchor in account.anchors}
     cited |= {strand.anchor for key in keys for strand in index.strands(key) if strand.anchor in anchors}
@@ -117,16 +127,26 @@ def _name(accounts: Sequence[Account], worth: Mapping[str, float]) -> str:
 def _keywords(accounts: Sequence[Account], worth: Mapping[str, float]) -> tuple[str, ...]:
     cues = {key: cue for account in reversed(accounts) for key, cue in account.cues.items()}
     tickets = sorted(key.removeprefix(TICKET) for key in cues if key.startswith(TICKET) and "#" not in key)
-    words = [cues[WORD + stem].word for stem in sorted(worth, key=lambda stem: -worth[stem])]
+
+    def rank(stem: str) -> tuple[bool, float]:
+        return sum(WORD + stem in account.cues for account in accounts) < 2, -worth[stem]
+
+    words = [cues[WORD + stem].word for stem in sorted(worth, key=rank)]
+    words = [word for word in words if not _ADVERB.fullmatch(word)]
     spelt = dict.fromkeys(
         word.lower() if word.istitle() else word for word in words if len(word) > 2 or word.isupper()
     )
     return (*tickets[:3], *list(spelt)[:MOST_KEYWORDS])
 
 
-def _gist(accounts: Sequence[Account], worth: Mapping[str, float]) -> list[Cited]:
+def _gist(accounts: Sequence[Account], worth: Mapping[str, float], name: str) -> list[Cited]:
     """The one or two lines that say the most of the work: commit subjects and titles, or else requests."""
-    offers = []
+    named, offers = subject_words(name).keys(), []
+
+    def fitness(text: str) -> float:
+        is_of_it = bool(named & subject_words(text).keys())
+        return (1 if is_of_it else _BESIDE_THE_NAME) * (_ONLY_TALK if _TALK.search(text) else 1)
+
     for account in accounts:
         offers += [(2.0, *cited) for cited in account.headlines]
         for number, (text, id) in enumerate(account.asks[:3]):
@@ -134,10 +154,10 @@ def _gist(accounts: Sequence[Account], worth: Mapping[str, float]) -> list[Cited
                 ((0.6 if number else 1.2) / (1 + at / 2), _POLITE.sub("", part), id)
                 for at, part in enumerate(sentences(text)[:2])
             ]
-        offers += [(0.5, sentences(text)[0], id) for text, id in account.outcomes]
+        offers += [(0.5, _REPORTING.sub("", sentences(text)[0]), id) for text, id in account.outcomes]
     scored = sorted(
         (
-            -bonus * telling(text, worth) / max(len(text), 50) ** 0.7,
+            -bonus * fitness(text) * telling(text, worth) / max(len(text), 50) ** 0.7,
             text[0].upper() + text[1:].rstrip(".:"),
             id,
         )

@@ -151,7 +151,7 @@ class _Dreaming:
         theme = next(iter(group.themes), None)
         keys, anchors = _of_kind(group.members, SESSION), {strand.anchor for strand in group.strands}
         notes = self.notes.holding(_of_kind(group.members, NOTE))
-        written = write_page(self.index, keys, notes, anchors, theme and Page.read(theme.text))
+        written = write_page(self.index, keys, notes, anchors, Page.read(theme.text) if theme else None)
         links = tuple(Link("includes", member) for member in sorted(group.members))
         if theme is None:
             id = dreamed_id("themes", group.strands[0].anchor)
