@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backstory.clients.base import Cause, Moment
+from backstory.clients.launching import QUIET_VARIABLE
 from backstory.failures import log_files
 from backstory.local.hook_events import Event, first_to_speak, may_brief
 from backstory.local.intake import Intake
@@ -65,7 +66,7 @@ def answer(event: Event, store: "Router", intake: Intake) -> bytes:
     if is_ignored(store.settings.ignore, call.folder, place) or store.call("paused", bool):
         return b""
     _capture(event, intake)
-    if event.hooks.reply(call, "") is None:
+    if event.hooks.reply(call, "") is None or event.relay.env.get(QUIET_VARIABLE):
         return b""
     store = store.in_session(event.client, call.session)
     marked = intake.await_marks(_MARK_SECONDS, (event.client, call.session))

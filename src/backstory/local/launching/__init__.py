@@ -1,0 +1,1 @@
+"""Start a client, resume its session, or hand a session's work to another."""
