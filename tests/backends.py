@@ -1,6 +1,8 @@
 """The three ways to a store that one suite runs on: SQLite, PostgreSQL, and HTTP in front of SQLite."""
 
 import json
+import shutil
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 from typing import get_type_hints
@@ -18,9 +20,13 @@ class Backend:
     def __init__(self, name, request, held):
         self.name, self._request, self._held = name, request, held
 
-    def place(self, folder):
+    def place(self, folder, empty_store=None):
         """Put a data folder's stores in this backend's database."""
         if self.name != "postgres":
+            if empty_store and not (folder / empty_store.name).exists():
+                folder.mkdir(mode=0o700, exist_ok=True)
+                with closing(sqlite3.connect(shutil.copy(empty_store, folder))) as copy, copy:
+                    copy.execute("UPDATE counters SET value = abs(random() / 2) WHERE name = 'identity'")
             return
         server = self._request.getfixturevalue("postgres")
         url = server.url(self._held.enter_context(server.database()))

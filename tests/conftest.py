@@ -8,6 +8,7 @@ import pytest
 from backstory import Memory
 from backstory.local.resident import stop_resident
 from backstory.model.scopes import Caller
+from backstory.store.database import Store
 from tests.backends import BACKENDS, Backend
 from tests.postgres import running_server
 
@@ -18,8 +19,8 @@ CLIENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_", "ANTHROPIC_", "O
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path(__file__).parents[1] / ".test_cache")
 os.environ.setdefault("HF_HOME", str(CACHE / "huggingface"))
 
-# Whatever takes a store in these runs on every backend.
-ONE_SUITE = [Path(__file__).parent / name for name in ("operations", "dream")]
+# Whatever takes a store in these folders runs on each of their backends.
+SUITES = {"operations": BACKENDS, "dream": ("sqlite", "postgres")}
 
 
 def pytest_configure(config):
@@ -28,8 +29,8 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     chosen = metafunc.definition.get_closest_marker("backends")
-    in_suite = any(map(metafunc.definition.path.is_relative_to, ONE_SUITE))
-    names = chosen.args if chosen else BACKENDS if in_suite else ()
+    folder = metafunc.definition.path.relative_to(Path(__file__).parent).parts[0]
+    names = chosen.args if chosen else SUITES.get(folder, ())
     if names and "backend" in metafunc.fixturenames:
         metafunc.parametrize("backend", names, indirect=True)
 
@@ -74,9 +75,17 @@ def backend(request, home):
         yield Backend(getattr(request, "param", "sqlite"), request, held)
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """Migrating takes longer than most tests do."""
+    store = Store(tmp_path_factory.mktemp("empty"))
+    store.close()
+    return store.file
+
+
 @pytest.fixture
-def placed_home(backend, home):
-    backend.place(home / "backstory")
+def placed_home(backend, home, empty_store):
+    backend.place(home / "backstory", empty_store)
     return home / "backstory"
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -53,10 +54,21 @@ class _Network:
         return output
 
 
+def _loaded(files: ModelFiles) -> tuple[_Network, str]:
+    """Return a network and its fingerprint. All that a process opens share one copy."""
+    stamps = (path.stat() for path in (files.network, files.tokenizer))
+    return _load(files, tuple((stamp.st_size, stamp.st_mtime_ns) for stamp in stamps))
+
+
+@lru_cache(maxsize=2)
+def _load(files: ModelFiles, _stamps: object) -> tuple[_Network, str]:
+    return _Network(files), files.fingerprint()
+
+
 class OnnxEncoder:
     def __init__(self, files: ModelFiles, settings: Embedding) -> None:
-        self._network, self._pooling = _Network(files), settings.pooling
-        self.name = f"{files.fingerprint()}:{settings.pooling}:{settings.passage_prefix}"
+        (self._network, fingerprint), self._pooling = _loaded(files), settings.pooling
+        self.name = f"{fingerprint}:{settings.pooling}:{settings.passage_prefix}"
 
     def embed(self, texts: Sequence[str]) -> Matrix:
         return unit(np.stack([self._pooled(self._network.run(text)) for text in texts]))
@@ -98,7 +110,7 @@ class Reranker:
     """A cross-encoder, which reads the query and a passage together."""
 
     def __init__(self, files: ModelFiles) -> None:
-        self._network = _Network(files)
+        self._network, _ = _loaded(files)
 
     def judge(self, query: str, texts: Sequence[str]) -> Matrix:
         """Return the odds that each text answers, as logits."""
