@@ -88,7 +88,7 @@ def test_what_is_forgotten_during_a_dream_is_not_in_its_changes(desk):
     [change] = dream(desk.transport, PAGES, forgetting)
 
     assert change.text == f"Lunch is at noon\n{TRUE}"
-    assert desk.forget_remains()
+    assert desk.forget_remains().scrubbed
     assert b"uokkazebra" not in desk.bytes()
 
 

@@ -257,6 +257,6 @@ def test_a_long_read_is_reported_and_scrubbing_can_be_finished(desk):
         reader.executescript("BEGIN; SELECT count(*) FROM notes")
         assert not desk.forget(id=note.id).scrubbed
 
-    assert desk.forget_remains()
+    assert desk.forget_remains().scrubbed
     assert b"uokka" not in desk.bytes()
     desk.store.close()

@@ -41,7 +41,7 @@ def forget(
     transport = stores.open_here(caller)
     target: dict[str, Any] = {"id": id, "project": project, "everything": everything}
     if scrub:
-        erased = Forgotten(scrubbed=transport.call("forget_remains", bool))
+        erased = transport.call("forget_remains", Forgotten)
     else:
         erased = transport.call("forget", Forgotten, **(target if yes else _confirmed(transport, target)))
     erased = clear_copies(erased, caller)
@@ -50,7 +50,7 @@ def forget(
     elif not scrub:
         say(("✓ ", "green"), f"Erased {listed(erased)}.")
     elif erased.scrubbed:
-        say(("✓ ", "green"), "The store's files are clear.")
+        say(("✓ ", "green"), "Cleared what can be." if erased.remains else "The store's files are clear.")
     if everything:
         _name_other_stores()
     report_remains(erased)
@@ -82,6 +82,8 @@ def report_remains(erased: Forgotten) -> None:
         notice(
             f"So may the export {short_path(path)}{'' if Path(path).exists() else ', wherever it is now'}."
         )
+    if erased.remains:
+        notice(erased.remains)
     for sentence in erased.unreached:
         warn(sentence)
     if not erased.scrubbed:

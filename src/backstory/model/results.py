@@ -163,6 +163,8 @@ class Forgotten:
     vault_files: int = 0
     unreached: tuple[str, ...] = ()
     """A sentence for each vault, or file of one, that may still hold it."""
+    remains: str | None = field(default=None, compare=False)
+    """Where the database keeps deleted text that Backstory cannot clear."""
 
     @property
     def items(self) -> int:

@@ -22,3 +22,5 @@ class Caller:
     """A store that the person named, in place of the folder's."""
     is_agent: bool = False
     """Whether its account of what a user said is hearsay, and so never the person's own word."""
+    is_remote: bool = field(default=False, compare=False)
+    """Whether a server acts for it, so that the folders that it names are not this machine's."""

@@ -29,14 +29,14 @@ from backstory.model.notes import slug
 from backstory.model.results import Forgotten, Merged
 from backstory.operations.context import Context
 from backstory.operations.export_file import DamagedError
-from backstory.operations.forgetting import counted, erase, scrub_files
+from backstory.operations.forgetting import counted, erase, planned, scrub_files
 from backstory.operations.recording import BATCH
 from backstory.operations.upkeep import pauses
 from backstory.operations.writing import index_note
 from backstory.recall.errors_seen import signatures
 from backstory.recall.indexing import embed_all
 from backstory.recall.passages import turn_passages
-from backstory.store import erasure, failures, history, index, schema, tombstones, transfer, withdrawing
+from backstory.store import erasure, failures, history, index, schema, tombstones, transfer
 from backstory.store.database import among
 from backstory.store.outcomes import recount
 from backstory.store.project_matching import adopt, is_known
@@ -120,7 +120,7 @@ class Arrival:
             with self._store.write() as connection:
                 # Notes that came with the file may rest on what only this side has forgotten.
                 doomed = erasure.Doomed(stones=self._unheard)
-                erasure.complete(connection, doomed)
+                erasure.complete(connection, self._caller, doomed)
                 self._erase(connection, doomed, self._quoting_unheard())
                 self._take_events(connection, events)
         finally:
@@ -131,13 +131,14 @@ class Arrival:
         return Merged(**self._added, erased=erased)
 
     def _erase(self, connection: Connection, doomed: erasure.Doomed, suspects: Collection[str] = ()) -> None:
-        withdrawal = withdrawing.plan(connection, doomed, suspects)
+        withdrawal = planned(connection, self._caller, doomed, suspects)
         self._pared |= bool(withdrawal.pared)
         self._gone.notes |= doomed.notes
         self._gone.turns |= doomed.turns
         self._gone.sessions |= doomed.sessions
         self._gone.projects |= doomed.projects
         self._gone.derived |= doomed.derived
+        self._gone.unseen |= doomed.unseen
         self._gone.untitled |= doomed.untitled
         erase(connection, doomed, withdrawal, self._context.clock())
 
@@ -191,12 +192,10 @@ class Arrival:
             if note.id not in stored and (end := self._horizon(note.project)) and note.versions[0].time < end
         }
         self._refuse(connection, too_old - gone)
-        arriving = {}
+        arriving, out_of_reach = {}, gone | too_old | self._hidden
         for note in notes:
             if self._is_mine(note) and note.id not in gone and note.id not in too_old:
-                links = tuple(
-                    one for one in note.links if one.target not in gone and one.target not in too_old
-                )
+                links = tuple(one for one in note.links if one.target not in out_of_reach)
                 self._project_id(connection, note.project)
                 project = note.project and self._projects[note.project].name
                 arriving[note.id] = _in_its_folder(replace(note, project=project, links=links))

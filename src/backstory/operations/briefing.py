@@ -194,7 +194,7 @@ def _for_session(reading: _Reading, client: str | None, session: str | None, cau
         elif cause == "resume" and briefed:
             reading = replace(reading, since=briefed)
             shown = briefing.shown_ids(connection, caller, client, session)
-            retired = briefing.retired_since(connection, shown, briefed, reading.now)
+            retired = briefing.retired_since(connection, caller, shown, briefed, reading.now)
 
     if own and cause == "compact" and (work := reading.restored(own, "compacted")):
         return _around(reading, work)
@@ -254,7 +254,9 @@ def mark_injected(context: Context, *, client: Name, session: Name, moment: Name
         if gone := briefing.forgotten_among(connection, brief.reasons):
             kept = {id: why for id, why in brief.reasons.items() if id not in gone}
             brief = replace(brief, text=WITHHELD, reasons=kept)
-        details = {"client": client, "moment": moment, "brief": asdict(brief)}
+        details = {"client": client, "moment": moment, "brief": asdict(brief)} | briefing.whose_log(
+            context.caller
+        )
         caller, now = context.caller, context.clock()
         events.add_event(
             connection, caller, "injected", now, details, session=session, subjects=brief.reasons

@@ -15,6 +15,7 @@ from backstory.operations.context import Context
 from backstory.operations.placing import Scope
 from backstory.recall.briefs.tokens import estimate_tokens
 from backstory.store.notes import holds
+from backstory.store.owners import accountable
 from backstory.store.schema import note_versions, notes, sessions, turns
 from backstory.store.visibility import visible
 
@@ -38,7 +39,7 @@ def require_room(
     own = ("project", scope.project.id) if scope.project else (scope.layer, caller.agent)
     parts: Counter[tuple[str, object]] = Counter()
     common, freed = 0, 0
-    loaded = (notes.c.audience != "owner") | (notes.c.owner == caller.owner)
+    loaded = accountable(notes, caller)
     for row in connection.execute(select(notes).where(notes.c.kind.in_(CORE_KINDS), holds(now), loaded)):
         size = core_tokens(row.text)
         if row.key in leaving:

@@ -1,6 +1,7 @@
 """Erase something for good."""
 
 import shutil
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -17,9 +18,10 @@ from backstory.model.validation import Name
 from backstory.operations.context import Context, operation
 from backstory.operations.writing import index_note
 from backstory.store import erasure, events, history, schema, tombstones, withdrawing
-from backstory.store.database import Store
+from backstory.store.database import Store, among
 from backstory.store.erasure import Doomed
 from backstory.store.notes import find_note
+from backstory.store.owners import accountable
 from backstory.store.projects import require_project, stored_aliases
 from backstory.store.visibility import within_reach
 
@@ -39,8 +41,8 @@ def forget(
     caller, store, now = context.caller, context.store, context.clock()
     with store.read() if dry_run else store.write() as connection:
         doomed = _one(connection, caller, id.strip(), now) if id else _all(connection, caller, project, now)
-        erasure.complete(connection, doomed)
-        withdrawal = withdrawing.plan(connection, doomed)
+        erasure.complete(connection, caller, doomed)
+        withdrawal = planned(connection, caller, doomed)
         exports = events.list_events(connection, caller, "export")
         erased = replace(counted(store, doomed), exports=tuple(sorted({e.details["path"] for e in exports})))
         if dry_run:
@@ -50,9 +52,19 @@ def forget(
 
 
 @operation
-def forget_remains(context: Context) -> bool:
-    """Finish clearing the store's files after a `forget` that could not. False if that still fails."""
-    return scrub_files(context.store)
+def forget_remains(context: Context) -> Forgotten:
+    """Finish clearing the store's files after a `forget` that could not. `scrubbed` says if that worked."""
+    return Forgotten(scrubbed=scrub_files(context.store), remains=context.store.remains)
+
+
+def planned(
+    connection: Connection, caller: Caller, doomed: Doomed, suspects: Collection[str] = ()
+) -> withdrawing.Withdrawal:
+    """A dream's note goes with what it quotes even if it is another's own, but is then not counted."""
+    withdrawal = withdrawing.plan(connection, doomed, suspects)
+    hidden = select(schema.notes.c.key).where(~accountable(schema.notes, caller))
+    doomed.unseen = among(connection, hidden, schema.notes.c.key, doomed.notes)
+    return withdrawal
 
 
 def erase(connection: Connection, doomed: Doomed, withdrawal: withdrawing.Withdrawal, now: datetime) -> None:
@@ -62,12 +74,13 @@ def erase(connection: Connection, doomed: Doomed, withdrawal: withdrawing.Withdr
 
 def counted(store: Store, doomed: Doomed) -> Forgotten:
     return Forgotten(
-        notes=len(doomed.notes),
+        notes=len(doomed.notes - doomed.unseen),
         turns=len(doomed.turns),
         sessions=len(doomed.sessions),
         projects=len(doomed.projects),
-        derived=len(doomed.derived),
+        derived=len(doomed.derived - doomed.unseen),
         backups=len(store.backups()),
+        remains=store.remains,
     )
 
 

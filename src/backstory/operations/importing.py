@@ -25,7 +25,7 @@ from backstory.operations.writing import Writing, writing
 from backstory.store.database import in_chunks
 from backstory.store.notes import add_evidence, list_notes, row_id
 from backstory.store.schema import evidence, notes
-from backstory.store.tombstones import MARK, buried, bury
+from backstory.store.tombstones import MARK, buried, bury, keep_private
 
 _BATCH = 100
 _SAME_ENTRY = 0.6
@@ -76,6 +76,7 @@ def import_entries(
             for step in batch:
                 if step.earlier or step.marks[0] not in taken:
                     note = _take(write, step, source, project, modified)
+                    keep_private(write.connection, dict.fromkeys(step.marks, note.id))
                     added -= not step.earlier and note.id != step.id
                     waiting += note.status == "pending"
     return Imported(added, updated, len(entries) - added - updated, waiting)
@@ -181,7 +182,9 @@ def _take(
             evidence=cited,
         )
     note = write.note(step.earlier.id)
-    bury(write.connection, {_left(_hash_in(note, source), source, note): write.now})
+    left = _left(_hash_in(note, source), source, note)
+    bury(write.connection, {left: write.now})
+    keep_private(write.connection, {left: note.id})
     own = (evidence.c.note_id == row_id(write.connection, note.id), evidence.c.reference == source)
     write.connection.execute(delete(evidence).where(*own))
     if note.status == "current" and write.needs_approval(note):

@@ -77,9 +77,13 @@ def _project_in(connection: Connection, folder: str, likely: str | Place | None)
     return ensure_project(connection, likely if likely and fits else folder)
 
 
+def rivals_of(caller: Caller) -> ColumnElement[bool]:
+    """The notes that can keep a path from a caller. A path quotes its note, so hidden ones must not."""
+    return visible(notes, caller) | (notes.c.owner == caller.owner)
+
+
 def require_free(connection: Connection, caller: Caller, path: str, but: str | None = None) -> None:
-    rivals = visible(notes, caller) | (notes.c.owner == caller.owner)
-    if set(keys_at(connection, path, rivals)) - {but}:
+    if set(keys_at(connection, path, rivals_of(caller))) - {but}:
         raise ConflictError(
             f"There is a note at {path} already, perhaps a retired one or in other letter case. "
             "Nothing was saved. Edit that note, or choose another path."

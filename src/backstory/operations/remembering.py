@@ -24,13 +24,14 @@ from backstory.model.validation import Line, Lines, Name, NoteText, Time
 from backstory.operations.conflicts import close_notes
 from backstory.operations.context import Context, operation
 from backstory.operations.core import QUOTABLE, said_by_person
-from backstory.operations.placing import Scope, chosen_scope, placed_at, require_free, scope_of
+from backstory.operations.placing import Scope, chosen_scope, placed_at, require_free, rivals_of, scope_of
 from backstory.operations.versions import put_in_force
 from backstory.operations.writing import Writing, cleaned, ended_by, index_note, require_replaceable, writing
 from backstory.store.claims import note_made_at
 from backstory.store.notes import (
     add_evidence,
     add_note,
+    count_notes,
     free_path,
     has_text,
     list_notes,
@@ -38,6 +39,7 @@ from backstory.store.notes import (
     state_of,
     true_at,
 )
+from backstory.store.owners import written_by
 from backstory.store.schema import notes
 
 # A date that was written in another time zone may lie this far ahead.
@@ -172,7 +174,7 @@ def _add(write: Writing, note: Note, scope: Scope, old: Note | None, must_wait: 
         folder = folder_of(
             scope.layer, note.kind, scope.project.name if scope.project else None, caller.agent
         )
-        note = replace(note, path=free_path(connection, folder, slug(note.text), note.id))
+        note = replace(note, path=free_path(connection, folder, slug(note.text), note.id, rivals_of(caller)))
     whose = {"key": note.id, "owner": caller.owner, "agent": caller.agent, "recorded": write.now}
     state = state_of(note)
     if waits and quotable:
@@ -223,7 +225,10 @@ def _merge(write: Writing, twin: Note, draft: Note, scope: Scope, old: Note | No
         if write.needs_approval(twin, *write.neighbours(merged, scope, old)[0]):
             return _propose(write, replace(merged, id=draft.id, evidence=draft.evidence), scope, old or twin)
         put_in_force(write, twin, merged, scope, old)
-    add_evidence(write.connection, row_id(write.connection, twin.id), draft.evidence)
+    # A note goes with its evidence, so another's that stands by itself is given none.
+    is_own = (notes.c.key == twin.id, written_by(notes, write.caller))
+    if twin.evidence or count_notes(write.connection, write.caller, *is_own):
+        add_evidence(write.connection, row_id(write.connection, twin.id), draft.evidence)
     return write.note(twin.id)
 
 

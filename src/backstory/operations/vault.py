@@ -14,6 +14,7 @@ from backstory.model.notes import Author, Note
 from backstory.model.redaction import redact
 from backstory.model.validation import Count, Name
 from backstory.operations.context import Context, operation
+from backstory.operations.placing import rivals_of
 from backstory.operations.remembering import save_note
 from backstory.operations.versions import edit_note, restore_note, supersede_note
 from backstory.operations.writing import Writing, cleaned, writing
@@ -134,7 +135,7 @@ def _placed(path: str) -> str:
 
 def _free(write: Writing, path: str, id: str) -> str:
     """An archived note has no file, so it gives up its path. Any other keeps it."""
-    for key in set(stored.keys_at(write.connection, path)) - {id}:
+    for key in set(stored.keys_at(write.connection, path, rivals_of(write.caller))) - {id}:
         rival = stored.find_note(write.connection, write.caller, key)
         if not rival or rival.status != "archived":
             return f"{path[:-3]}-{id[2:]}.md"

@@ -81,6 +81,15 @@ def allowed_notes(
     return allowed
 
 
+def hidden_passages(connection: Connection, catalog: Catalog, caller: Caller) -> Mask:
+    """Those that the caller may not see, whatever the filters."""
+    hidden = np.zeros(catalog.passages.rows, np.bool_)
+    for table, column in ((notes, catalog.passages.note), (sessions, catalog.passages.session)):
+        if ids := _ids(connection, select(table.c.id).where(~visible(table, caller))):
+            hidden |= np.isin(column, ids)
+    return hidden
+
+
 def _ids(connection: Connection, query: Select[int]) -> list[int]:
     return list(connection.scalars(query))
 

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -12,7 +13,7 @@ from backstory.model.validation import MAX_QUERY
 from backstory.recall import word_vectors
 from backstory.recall.catalog import Catalog
 from backstory.recall.periods import Period, periods_named
-from backstory.recall.spelling import corrections
+from backstory.recall.spelling import Frequencies, corrections
 from backstory.recall.terms import folded, terms_of, token_terms, tokens
 from backstory.recall.vectors import Matrix
 from backstory.store import index
@@ -84,8 +85,16 @@ def plain(text: str) -> str:
 
 
 def read_query(
-    connection: Connection, catalog: Catalog, text: str, now: datetime, *, words_only: bool
+    connection: Connection,
+    catalog: Catalog,
+    text: str,
+    now: datetime,
+    *,
+    words_only: bool,
+    frequencies: Frequencies | None = None,
 ) -> Query:
+    """`frequencies` counts the passages that hold each term, by default among all of the store's."""
+    frequencies = frequencies or partial(index.frequencies, connection)
     if len(text) > MAX_QUERY:  # a log's first and last lines are the ones that tell
         text = f"{text[: MAX_QUERY // 2]}\n{text[-MAX_QUERY // 2 :]}"
     text = _TRACE_FRAMING.sub(r"\1 ", text).strip()
@@ -97,7 +106,7 @@ def read_query(
         words = [word for word in words if word not in named]
 
     repeats = Counter(term for word in words for term in token_terms(word))
-    holders = index.frequencies(connection, list(repeats))
+    holders = frequencies(list(repeats))
     headline = set(terms_of(" ".join([text.partition("\n")[0], *_ERROR_LINE.findall(text)[-1:]])))
     weights = {
         term: (HEADLINE_WEIGHT if term in headline else 1) * count / (count + REPEAT_SATURATION)
@@ -105,9 +114,9 @@ def read_query(
     }
     mistyped = set()
     if typed and not words_only:
-        for word, term in corrections(connection, _misspelt(words, holders)).items():
+        for word, term in corrections(frequencies, _misspelt(words, holders)).items():
             weights.setdefault(term, weights[token_terms(word)[0]] * CORRECTED_WEIGHT)
-            holders |= index.frequencies(connection, [term])
+            holders |= frequencies([term])
             mistyped.add(token_terms(word)[0])
     weights = {term: weight for term, weight in weights.items() if term not in mistyped}
     rarities = {term: rarity(holders.get(term, 0), catalog.count) for term in weights}

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 from sqlalchemy import Connection
@@ -11,7 +12,7 @@ from backstory.model.errors import ModelError
 from backstory.model.scopes import Caller
 from backstory.recall import word_vectors
 from backstory.recall.catalog import Catalog, Ids
-from backstory.recall.filters import Filters, Mask, allowed_history, allowed_notes
+from backstory.recall.filters import Filters, Mask, allowed_history, allowed_notes, hidden_passages
 from backstory.recall.fine_meaning import FineMeaning
 from backstory.recall.meanings import Meanings
 from backstory.recall.models import Models
@@ -24,6 +25,7 @@ from backstory.recall.terms import terms_of
 from backstory.recall.updates import Update, find_updates, lifted
 from backstory.recall.vectors import COARSE_TO_NEARNESS, Matrix, best, best_of_group, of_best
 from backstory.recall.word_match import WordMatch
+from backstory.store import index
 from backstory.store.changes import removed_since
 from backstory.store.database import CHANGES, Store, counter
 from backstory.store.found import read_found
@@ -33,6 +35,7 @@ SPREAD = 0.75
 RERANKED = 20
 FAIR_NEARNESS = 0.4
 MOST_READ_FOR_PHRASES = 400
+MOST_RECOUNTED = 2000
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +73,7 @@ class Searcher:
         self._meanings = Meanings(self._catalog)
         self._revision = 0
         self._allowed: tuple[object, Mask] | None = None
+        self._hidden: tuple[object, Mask] | None = None
 
     def warm(self) -> None:
         """Load now what the first search would wait for."""
@@ -137,10 +141,28 @@ class Searcher:
             self._allowed = view, notes | allowed_history(connection, catalog, caller, filters)
         return self._allowed[1]
 
+    def _frequencies(self, connection: Connection, caller: Caller, terms: list[str]) -> dict[str, int]:
+        """Hidden passages do not count for a rare word, or spelling and scores would tell who wrote it."""
+        if self._hidden is None or self._hidden[0] != (self._revision, caller):
+            self._hidden = (self._revision, caller), hidden_passages(connection, self._catalog, caller)
+        counts, hidden = index.frequencies(connection, terms), self._hidden[1]
+        if most := np.count_nonzero(hidden):
+            rare = [term for term, count in counts.items() if count <= most + MOST_RECOUNTED]
+            for term, posting in self._postings.of(connection, rare).items():
+                counts[term] -= int(np.count_nonzero(hidden[posting.passages]))
+        return {term: count for term, count in counts.items() if count}
+
     def _candidates(self, connection: Connection, request: Request) -> tuple[Query, Candidates] | None:
         catalog = self._catalog
         allowed = self._allowed_for(connection, request)
-        query = read_query(connection, catalog, request.text, request.now, words_only=self.models.words_only)
+        query = read_query(
+            connection,
+            catalog,
+            request.text,
+            request.now,
+            words_only=self.models.words_only,
+            frequencies=partial(self._frequencies, connection, request.caller),
+        )
         match = WordMatch(connection, catalog, self._postings, query)
         meaning = None if query.meaning is None else self._meanings.centred(query.meaning)
         scene = Scene(catalog, self._meanings, match, query, request.standpoint, meaning)

@@ -1,23 +1,22 @@
 """Read a mistyped word as the stored word that it is one slip away from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from string import ascii_lowercase
 
-from sqlalchemy import Connection
-
 from backstory.recall.terms import stem
-from backstory.store import index
+
+Frequencies = Callable[[list[str]], dict[str, int]]
 
 SHORTEST, LONGEST = 4, 20
 MOST_WORDS = 3
 
 
-def corrections(connection: Connection, unknown: Iterable[str]) -> dict[str, str]:
+def corrections(frequencies: Frequencies, unknown: Iterable[str]) -> dict[str, str]:
     """Return the likeliest term for some of these words, none of which the store holds."""
     doubtful = [word for word in unknown if SHORTEST <= len(word) <= LONGEST and word.isascii()]
     found = {}
     for word in doubtful[:MOST_WORDS]:
-        if counts := index.frequencies(connection, list({stem(near) for near in _one_slip_from(word)})):
+        if counts := frequencies(list({stem(near) for near in _one_slip_from(word)})):
             found[word] = max(sorted(counts), key=counts.__getitem__)
     return found
 

@@ -88,8 +88,11 @@ def _shelf_statements(caller: Caller, shelf: Shelf) -> tuple[Select[*tuple[Any, 
     )
 
 
-def retired_since(connection: Connection, keys: Collection[str], since: datetime, now: datetime) -> list[str]:
-    retired = select(notes.c.key).where(~holds(now), (notes.c.recorded > since) | (notes.c.expires > since))
+def retired_since(
+    connection: Connection, caller: Caller, keys: Collection[str], since: datetime, now: datetime
+) -> list[str]:
+    lately = (notes.c.recorded > since) | (notes.c.expires > since)
+    retired = select(notes.c.key).where(visible(notes, caller), ~holds(now), lately)
     return [
         key
         for chunk in in_chunks(sorted(keys))
@@ -119,6 +122,7 @@ _TO_SESSION = (
     *_OWN,
     events.c.session == bindparam("session"),
     events.c.details["client"].as_string() == bindparam("client"),
+    func.coalesce(events.c.details["role"].as_string(), "") == bindparam("role"),
 )
 _MOMENT = events.c.details["moment"].as_string()
 _BRIEFED = select(events.c.time).where(*_TO_SESSION, _MOMENT == "start").order_by(events.c.id.desc()).limit(1)
@@ -144,9 +148,17 @@ _COMPACTED = (
 )
 
 
+def whose_log(caller: Caller) -> dict[str, str]:
+    """For an injection's details: an agent's sessions are its own, whatever it names them."""
+    return {"role": caller.agent} if caller.is_agent and caller.agent else {}
+
+
+def _to_session(caller: Caller, client: str, session: str) -> dict[str, str]:
+    return {"owner": caller.owner, "client": client, "session": session, "role": ""} | whose_log(caller)
+
+
 def last_briefed(connection: Connection, caller: Caller, client: str, session: str) -> datetime | None:
-    values = {"owner": caller.owner, "client": client, "session": session}
-    time: datetime | None = connection.scalar(_BRIEFED, values)
+    time: datetime | None = connection.scalar(_BRIEFED, _to_session(caller, client, session))
     return time
 
 
@@ -159,7 +171,7 @@ def last_compacted(connection: Connection, caller: Caller, client: str, session:
 def shown_ids(connection: Connection, caller: Caller, client: str, session: str) -> set[str]:
     """What the session was shown since its last compaction. What its subagents got, it never saw."""
     compacted = last_compacted(connection, caller, client, session)
-    rows = connection.execute(_SHOWN, {"owner": caller.owner, "client": client, "session": session})
+    rows = connection.execute(_SHOWN, _to_session(caller, client, session))
     return {key for key, time in rows if compacted is None or time >= compacted}
 
 

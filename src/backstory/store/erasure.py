@@ -4,13 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, select
 
 from backstory.model.scopes import Caller
 from backstory.store import history
 from backstory.store.database import among, each_in
 from backstory.store.index import remove_passages
 from backstory.store.notes import SUPERSEDES, add_link
+from backstory.store.owners import written_by
 from backstory.store.projects import stored_aliases
 from backstory.store.schema import (
     event_subjects,
@@ -24,7 +25,9 @@ from backstory.store.schema import (
     sessions,
     turns,
 )
-from backstory.store.tombstones import buried, bury, everything_mark, marks_sought, title_mark
+from backstory.store.schema.code import surveys
+from backstory.store.tombstones import buried, bury, everything_mark, keep_private, marks_sought, title_mark
+from backstory.store.visibility import visible
 
 
 @dataclass(slots=True)
@@ -44,6 +47,10 @@ class Doomed:
     """Those of the notes that go because all their evidence does."""
     log_of: str | None = None
     """The owner whose whole log of briefs goes, since a brief names its project whatever it quotes."""
+    maps: set[int] = field(default_factory=set)
+    """The caller's code maps of the projects, which go even where others keep a project alive."""
+    unseen: set[str] = field(default_factory=set)
+    """Those of the notes that the caller must not hear of."""
 
 
 def condemned_by(connection: Connection, caller: Caller, stones: dict[str, datetime]) -> Doomed:
@@ -75,11 +82,11 @@ def condemned_by(connection: Connection, caller: Caller, stones: dict[str, datet
         for table, keys in ((sessions, doomed.untitled), (notes, doomed.notes)):
             doomed.projects |= among(connection, select(table.c.project_id), table.c.key, keys) - {None}
         doomed.log_of = caller.owner
-    complete(connection, doomed)
+    complete(connection, caller, doomed)
     return doomed
 
 
-def complete(connection: Connection, doomed: Doomed) -> None:
+def complete(connection: Connection, caller: Caller, doomed: Doomed) -> None:
     of_sessions = select(turns.c.key).join_from(turns, sessions)
     doomed.turns |= among(connection, of_sessions, sessions.c.key, doomed.sessions)
     holding = select(sessions.c.key).join_from(turns, sessions).distinct()
@@ -88,22 +95,36 @@ def complete(connection: Connection, doomed: Doomed) -> None:
         if doomed.turns.issuperset(connection.scalars(of_sessions.where(sessions.c.key == key)).all()):
             doomed.sessions.add(key)
     gone = doomed.notes | doomed.turns | doomed.sessions | doomed.stones.keys()
-    while found := _resting_on(connection, gone) - doomed.notes:
+    erasable = _erasable(connection, caller, doomed)
+    while found := _resting_on(connection, gone, erasable) - doomed.notes:
         doomed.derived |= found
         doomed.notes |= found
         gone |= found
+    own = surveys.c.owner == caller.owner
+    doomed.maps |= among(connection, select(surveys.c.id).where(own), surveys.c.project_id, doomed.projects)
+    mapped = select(surveys.c.project_id).where(~own)
+    doomed.projects -= among(connection, mapped, surveys.c.project_id, doomed.projects)
     for table, keys in ((notes, doomed.notes), (sessions, doomed.sessions)):
         for which in each_in(table.c.project_id, doomed.projects):
             members = connection.execute(select(table.c.key, table.c.project_id).where(which)).all()
             doomed.projects -= {project for key, project in members if key not in keys}
 
 
-def _resting_on(connection: Connection, gone: set[str]) -> set[str]:
+def _erasable(connection: Connection, caller: Caller, doomed: Doomed) -> ColumnElement[bool]:
+    """The notes that go with their evidence. Citing a person must not let them erase the note."""
+    if caller.is_agent:
+        return written_by(notes, caller)
+    owners = among(connection, select(notes.c.owner), notes.c.key, doomed.notes)
+    owners |= among(connection, select(sessions.c.owner), sessions.c.key, doomed.untitled)
+    return written_by(notes, caller) | (notes.c.owner.in_(owners) & visible(notes, caller))
+
+
+def _resting_on(connection: Connection, gone: set[str], erasable: ColumnElement[bool]) -> set[str]:
     """Return the notes whose evidence is all in `gone`, or was forgotten before."""
     citing = among(connection, select(evidence.c.note_id), evidence.c.reference, gone)
     left: dict[str, set[str]] = defaultdict(set)
     for which in each_in(notes.c.id, citing):
-        cited = select(notes.c.key, evidence.c.reference).join_from(evidence, notes).where(which)
+        cited = select(notes.c.key, evidence.c.reference).join_from(evidence, notes).where(which, erasable)
         for key, reference in connection.execute(cited):
             left[key] |= {reference} - gone
     earlier = buried(connection, set().union(*left.values()))
@@ -114,6 +135,7 @@ def erase(connection: Connection, doomed: Doomed, now: datetime) -> None:
     """Erase what `complete` listed."""
     keys = doomed.notes | doomed.turns
     bury(connection, dict.fromkeys([*keys, *map(title_mark, doomed.untitled)], now) | doomed.stones)
+    keep_private(connection, {key: key for key in doomed.notes})
     _erase_events(connection, keys | doomed.sessions, doomed.untitled)
     for key in sorted(doomed.notes):
         _close_the_chain(connection, key)
@@ -128,6 +150,7 @@ def erase(connection: Connection, doomed: Doomed, now: datetime) -> None:
         connection.execute(delete(sessions).where(which))
     for key in doomed.untitled - doomed.sessions:
         history.summarise_again(connection, key)
+    connection.execute(delete(surveys).where(surveys.c.id.in_(doomed.maps)))
     connection.execute(delete(projects).where(projects.c.id.in_(doomed.projects)))
     if doomed.log_of:
         connection.execute(delete(events).where(events.c.owner == doomed.log_of, events.c.kind == "injected"))
@@ -149,9 +172,13 @@ def _erase_events(connection: Connection, keys: set[str], session_keys: set[str]
     """Briefs quote a session's title and digest, and the reasons for a suggestion quote its prompt."""
     about = select(events.c.id).join_from(event_subjects, events)
     shown = events.c.kind == "injected"
-    names = among(connection, select(sessions.c.source_id), sessions.c.key, session_keys)
+    # Two owners, or two roles, may give their sessions one name.
+    its = (events.c.session == sessions.c.source_id) & (events.c.owner == sessions.c.owner)
+    role = events.c.details["role"].as_string()
+    told = select(events.c.id).join_from(sessions, events, its)
+    told = told.where(shown, role.is_(None) | (role == sessions.c.agent))
     ids = among(connection, about, event_subjects.c.key, keys)
     ids |= among(connection, about.where(shown), event_subjects.c.key, session_keys)
-    ids |= among(connection, select(events.c.id).where(shown), events.c.session, names)
+    ids |= among(connection, told, sessions.c.key, session_keys)
     for which in each_in(events.c.id, ids):
         connection.execute(delete(events).where(which))

@@ -158,9 +158,9 @@ def keys_at(connection: Connection, path: str, *conditions: ColumnElement[bool])
     return [key for key, its in rows if folded(its) == folded(path)]
 
 
-def free_path(connection: Connection, folder: str, name: str, key: str) -> str:
+def free_path(connection: Connection, folder: str, name: str, key: str, *rivals: ColumnElement[bool]) -> str:
     plain = f"{folder}/{name}.md"
-    return f"{folder}/{name}-{key[2:]}.md" if keys_at(connection, plain) else plain
+    return f"{folder}/{name}-{key[2:]}.md" if keys_at(connection, plain, *rivals) else plain
 
 
 def require_note(connection: Connection, caller: Caller, id: str) -> Note:

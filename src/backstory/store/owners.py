@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, Table, select
 
 from backstory.model.scopes import Caller
 from backstory.store import history
@@ -17,6 +17,17 @@ class Owned:
     key: str
     owner: str
     agent: str | None
+
+
+def accountable(table: Table, caller: Caller) -> ColumnElement[bool]:
+    """What a count or a limit may tell a caller of: a person is told of their own roles' too."""
+    return visible(table, caller) if caller.is_agent else visible(table, caller) | written_by(table, caller)
+
+
+def written_by(table: Table, caller: Caller) -> ColumnElement[bool]:
+    """A person answers for their roles, and an agent only for its own."""
+    own = table.c.owner == caller.owner
+    return own & table.c.agent.is_not_distinct_from(caller.agent) if caller.is_agent else own
 
 
 def find_owned(connection: Connection, caller: Caller, id: str) -> Owned | None:

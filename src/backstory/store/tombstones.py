@@ -13,8 +13,9 @@ from sqlalchemy import Connection, select
 from backstory.model.ids import derived_id
 from backstory.model.projects import Aliases, Place, by_strength
 from backstory.store import history, projects
-from backstory.store.database import in_chunks, next_revision
-from backstory.store.schema import tombstones
+from backstory.store.database import each_in, in_chunks, next_revision
+from backstory.store.schema import notes, tombstones
+from backstory.store.schema.access import private_tombstones
 from backstory.store.upserts import upsert
 
 MARK = "m-"
@@ -30,6 +31,18 @@ def bury(connection: Connection, stones: Mapping[str, datetime]) -> None:
     if stones:
         connection.execute(later, [{"key": key, "time": time} for key, time in stones.items()])
         next_revision(connection)
+
+
+def keep_private(connection: Connection, stones: Mapping[str, str]) -> None:
+    """Hide each tombstone from those who cannot see its note: it may be a hash of that note's words."""
+    private = select(notes.c.key, notes.c.owner, notes.c.agent, notes.c.audience)
+    scopes = {
+        row.key: row._asdict()
+        for which in each_in(notes.c.key, set(stones.values()))
+        for row in connection.execute(private.where(which, notes.c.audience != "store"))
+    }
+    if rows := [scopes[note] | {"key": stone} for stone, note in stones.items() if note in scopes]:
+        connection.execute(upsert(connection, private_tombstones).on_conflict_do_nothing(), rows)
 
 
 def _has_any(connection: Connection) -> bool:

@@ -29,6 +29,7 @@ from backstory.store.database import each_in, next_revision
 from backstory.store.notes import add_evidence, note_of, state_of, with_hashes
 from backstory.store.projects import stored_aliases
 from backstory.store.schema import event_subjects, events, links, note_versions, notes, projects, sessions
+from backstory.store.schema.access import private_tombstones
 from backstory.store.visibility import within_reach
 
 _PROJECT = projects.c.name.label("project")
@@ -37,8 +38,9 @@ _DESCRIBING = ("parent", "title", "opening", "folder", "worktree", "branch", "mo
 
 
 def all_records(connection: Connection, caller: Caller) -> Iterator[Record]:
-    for key, time in connection.execute(select(schema.tombstones).order_by(schema.tombstones.c.key)):
-        yield TombstoneRecord(key, time)
+    hidden = hidden_keys(connection, caller)
+    stones = connection.execute(select(schema.tombstones).order_by(schema.tombstones.c.key))
+    yield from (TombstoneRecord(key, time) for key, time in stones if key not in hidden)
     yield from project_records(connection).values()
     listed = select(sessions, _PROJECT).outerjoin(projects).where(within_reach(sessions, caller))
     for session in connection.execute(listed.order_by(sessions.c.id)):
@@ -50,12 +52,14 @@ def all_records(connection: Connection, caller: Caller) -> Iterator[Record]:
             given = {"id": turn.key, "session": session.key, "files": tuple(details.get("files", ()))}
             yield TurnRecord(**fields_of(TurnRecord, turn, todos=todos, **given))
     yield from note_records(connection, caller)
-    hidden = hidden_keys(connection, caller)
-    yield from (event for event in event_records(connection, caller) if hidden.isdisjoint(event.subjects))
+    # The log is its owner's, and does not say which of their roles an entry concerns.
+    logged = () if caller.is_agent else event_records(connection, caller)
+    yield from (event for event in logged if hidden.isdisjoint(event.subjects))
 
 
 def hidden_keys(connection: Connection, caller: Caller) -> set[str]:
-    queries = (select(table.c.key).where(~within_reach(table, caller)) for table in (notes, sessions))
+    tables = (notes, sessions, private_tombstones)
+    queries = (select(table.c.key).where(~within_reach(table, caller)) for table in tables)
     return {key for query in queries for key in connection.scalars(query)}
 
 

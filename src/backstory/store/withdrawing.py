@@ -30,7 +30,7 @@ from backstory.store.schema import (
     turns,
 )
 from backstory.store.schema.dreams import change_sources, dream_changes, dreams
-from backstory.store.tombstones import MARK, buried, bury
+from backstory.store.tombstones import MARK, buried, bury, keep_private
 
 _RUN = 3
 """A line that shares this many words in a row with a dream's is an edit of it."""
@@ -144,6 +144,7 @@ def erase(connection: Connection, doomed: Doomed, withdrawal: Withdrawal, now: d
     if doomed.log_of:
         _drop_steering(connection, doomed.log_of)
     _restore_replaced(connection, withdrawal.erased, doomed.notes, now)
+    keep_private(connection, {withdrawn_mark(key): key for key in touched})
     erasure.erase(connection, doomed, now)
     for which in each_in(tombstones.c.key, withdrawal.erased):
         connection.execute(delete(tombstones).where(which))

@@ -86,7 +86,7 @@ class Chores:
 
     def in_each_store(self, chore: Callable[[str, Context], None]) -> None:
         def in_one(name: str) -> None:
-            context = self._team.context(name, Caller())
+            context = self._team.context(name, Caller(is_remote=True))
             if not (context.store.refusal or self._stopping.is_set()):
                 chore(name, context)
 

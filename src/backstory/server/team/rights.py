@@ -37,7 +37,8 @@ def seat_for(grant: Grant, asked: Mapping[str, str]) -> Seat:
         raise InputError(f"A role's name is over the limit of {MAX_NAME:,} characters.")
     if (policy := asked.get("policy") or "open") not in get_args(Policy):
         raise InputError(f"A policy is one of: {', '.join(get_args(Policy))}.")
-    return Seat(grant, store, Caller(grant.owner, role, cast(Policy, policy), is_agent=bool(grant.role)))
+    caller = Caller(grant.owner, role, cast(Policy, policy), is_agent=bool(grant.role), is_remote=True)
+    return Seat(grant, store, caller)
 
 
 def require_offered(grant: Grant, name: str, offer: Offer) -> None:

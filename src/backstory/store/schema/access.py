@@ -36,6 +36,16 @@ audit = Table(
     sqlite_autoincrement=True,
 )
 
+# The scope of the note that a tombstone stands for, unless everybody could see that note.
+private_tombstones = Table(
+    "private_tombstones",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("agent", Text),
+    Column("audience", Text, nullable=False),
+)
+
 receipts = Table(
     "receipts",
     metadata,

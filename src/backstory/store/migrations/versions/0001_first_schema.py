@@ -93,6 +93,36 @@ def upgrade() -> None:
         sa.UniqueConstraint("hash"),
     )
     op.create_table(
+        "oauth_clients",
+        sa.Column("hash", TEXT, nullable=False),
+        sa.Column("registration", sa.JSON(), nullable=False),
+        sa.Column("waiting_since", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("hash"),
+    )
+    op.create_index("ix_oauth_clients_waiting_since", "oauth_clients", ["waiting_since"])
+    op.create_table(
+        "oauth_tokens",
+        sa.Column("hash", TEXT, nullable=False),
+        sa.Column("sign_in", TEXT, nullable=False),
+        sa.Column("client", TEXT, nullable=False),
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("read_only", sa.Boolean(), nullable=False),
+        sa.Column("expires", sa.BigInteger(), nullable=False),
+        sa.Column("spent", sa.BigInteger()),
+        sa.Column("terms", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("hash"),
+    )
+    op.create_index("ix_oauth_tokens_expires", "oauth_tokens", ["expires"])
+    op.create_index("ix_oauth_tokens_sign_in", "oauth_tokens", ["sign_in"])
+    op.create_table(
+        "private_tombstones",
+        sa.Column("key", TEXT, nullable=False),
+        sa.Column("owner", TEXT, nullable=False),
+        sa.Column("agent", TEXT),
+        sa.Column("audience", TEXT, nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
         "projects",
         sa.Column("id", ROW_ID, nullable=False),
         sa.Column("name", TEXT, nullable=False),
