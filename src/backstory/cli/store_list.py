@@ -25,7 +25,10 @@ def stores(as_json: bool) -> None:
     data = Path(data_folder())
     settings = load_settings(data)
     current = mapped_store(settings, options.current_folder()) or PRIVATE
-    places = {name: label_of(settings.store_location(data, name)) for name in settings.store_names}
+    places = {
+        name: settings.store(name).url or label_of(settings.store_location(data, name))
+        for name in settings.store_names
+    }
     listed = [
         {"name": name, "current": name == current}
         | settings.store(name).model_dump(exclude={"database"})
@@ -41,7 +44,7 @@ def stores(as_json: bool) -> None:
         say(dotted((name, PROJECT), *((mark, QUIET) for mark, holds in marks.items() if holds)))
         folders = [*store.folders, *["all that no other takes"] * (name == PRIVATE)]
         rows = [
-            ("Path", place(places[name])),
+            ("Server", store.url) if store.url else ("Path", place(places[name])),
             ("Folders", ", ".join(folders)),
             ("Also reads", ", ".join(settings.attached_to(name))),
         ]

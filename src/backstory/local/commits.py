@@ -13,7 +13,7 @@ from pathlib import Path
 
 from backstory.local.git_log import Commit, log
 from backstory.model.code import Surveyed
-from backstory.model.errors import InputError
+from backstory.model.errors import BackstoryError, InputError
 from backstory.model.history import GIT, SessionSource, Turn
 from backstory.model.progress import Progress
 from backstory.model.projects import Place
@@ -60,7 +60,7 @@ def take_repositories(
             try:
                 added += take_commits(transport, checkout, project if paths else None)
                 _survey(transport, settings, checkout)
-            except InputError as error:
+            except BackstoryError as error:  # a server that is down must not cost the other repositories
                 failures[str(checkout.top)] = str(error)
     freshen(transport, settings, None)  # notices the checkouts that are gone
     return added, failures

@@ -25,7 +25,10 @@ class Copied:
 def ends_of(data: Path, store: str | None, source: str | None, target: str) -> tuple[Location, Location]:
     """A store keeps its name in a database, unless the URL gives it another."""
     name = store or PRIVATE
-    origin = _location(source, name) if source else load_settings(data).store_location(data, name)
+    settings = None if source else load_settings(data)
+    if settings and (url := settings.store(name).url):
+        raise InputError(f"The store {name!r} is on the server {url}. Copy it there, or export it.")
+    origin = settings.store_location(data, name) if settings else _location(source or "", name)
     return origin, _location(target, store_in(origin) if isinstance(origin, str) else name)
 
 

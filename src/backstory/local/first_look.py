@@ -24,6 +24,10 @@ class FirstLook:
 
 
 def first_look(transport: Transport) -> FirstLook | None:
+    from backstory.routing.router import Router  # setup's help must not load the store
+
+    if isinstance(transport, Router):  # the searches below are made of private titles
+        transport = transport.at_home()
     recent = [one for one in transport.call("sessions", list[Session], limit=_RECENT) if one.turns]
     # Sessions that a person led come first, and among those the ones where some work was done.
     recent.sort(key=lambda one: (one.interactive is False or bool(one.parent), one.turns < 4))

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any
@@ -15,14 +15,13 @@ from backstory.routing.stores import Stores
 DEADLINE_SECONDS = 3.0
 
 
-def ask_all(stores: Stores, own: str, ask: Callable[[str], Any]) -> dict[str, Any]:
+def ask_all(stores: Stores, own: str, attached: Sequence[str], ask: Callable[[str], Any]) -> dict[str, Any]:
     """Return each store's answer, the own one's first. Raises if none knows what was asked for."""
     answers: dict[str, Any] = {}
-    attached = stores.settings.attached_to(own)
 
     def ask_attached(name: str) -> None:
         try:
-            if stores.exists(name):
+            if stores.is_remote(name) or stores.exists(name):
                 answers[name] = ask(name)
             elif stores.settings.store(name).path:
                 answers[name] = BackstoryError(f"There is no store in {stores.folder_of(name)}.")

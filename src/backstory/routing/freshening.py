@@ -16,7 +16,7 @@ from backstory.model.errors import BackstoryError, InputError
 from backstory.repositories.checkout import Checkout, checkout_around, checkout_at
 from backstory.repositories.places import locate
 from backstory.routing.ignoring import depth_covered, is_ignored
-from backstory.routing.mapping import is_read_only
+from backstory.routing.mapping import is_read_only, mapped_store
 from backstory.settings import Settings
 from backstory.transport import Transport
 
@@ -96,7 +96,7 @@ def refresh(
         return 0
     from backstory.repositories.listing import list_files
 
-    is_wanted = _outside(settings.ignore, checkout)
+    is_wanted = _outside(settings, checkout)
     if (listing := list_files(checkout, is_wanted, settings.ignore)) is None:
         return 0
     if len(listing.files) > LARGE:
@@ -118,12 +118,20 @@ def _is_resting(note: Path) -> bool:
         return False
 
 
-def _outside(ignore: tuple[str, ...], checkout: Checkout) -> Callable[[str], bool]:
-    """An ignored folder may lie inside a repository, and so inside each of its worktrees."""
+def _outside(settings: Settings, checkout: Checkout) -> Callable[[str], bool]:
+    """An ignored folder may lie inside a repository, and so inside each of its worktrees.
+
+    So may one that is mapped to another store, of which a server must learn nothing.
+    """
+    ignore, place = settings.ignore, locate(str(checkout.top))
+    name = mapped_store(settings, str(checkout.top), place)
+    is_sent = bool(name and settings.store(name).url)
     tops = {checkout.top, checkout.main_folder()} if ignore else set()
 
     @cache
     def is_open(folder: str) -> bool:
+        if is_sent and mapped_store(settings, str(checkout.top / folder), place) != name:
+            return False
         return not any(depth_covered(ignore, str(top / folder)) for top in tops)
 
     return lambda path: is_open(path.rpartition("/")[0])

@@ -1,11 +1,13 @@
 """Whether the folders and patterns of a setting cover a folder."""
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
 from backstory.model.projects import Place
+from backstory.model.validation import storable
 
 
 def is_ignored(patterns: Sequence[str], folder: str | None, place: Place | None) -> bool:
@@ -24,19 +26,29 @@ def depth_covered(patterns: Sequence[str], folder: str) -> int:
     )
 
 
+def depth_surely_covered(patterns: Sequence[str], folder: str) -> int:
+    """For what is sent away, where too much is the worse error: by the real path alone, and by its case."""
+    fold = str if sys.platform == "linux" else str.casefold
+    globs = {glob for pattern in patterns for glob in _globs(pattern.strip(), fold)}
+    real = os.path.realpath(storable(folder)) if os.path.isabs(folder) else ""  # noqa: PTH117
+    return max(
+        (_depth(glob, PurePosixPath(fold(real.replace(os.sep, "/")))) for glob in globs if real), default=0
+    )
+
+
 def _depth(glob: str, path: PurePosixPath) -> int:
     # A star also matches all that lies beneath, so the outermost match is the folder that was meant.
     named = (up for up in (*reversed(path.parents), path) if str(up) == glob or fnmatchcase(str(up), glob))
     return next((len(up.parts) + 1 for up in named), 0)
 
 
-def _globs(pattern: str) -> set[str]:
-    globs = {glob.removesuffix("/**") or "/" for glob in _spellings(pattern)}
+def _globs(pattern: str, fold: Callable[[str], str] = str.casefold) -> set[str]:
+    globs = {glob.removesuffix("/**") or "/" for glob in _spellings(pattern, fold)}
     return {glob if glob.startswith("/") or glob[1:2] == ":" else f"*/{glob}" for glob in globs}
 
 
-def _spellings(path: str) -> set[str]:
+def _spellings(path: str, fold: Callable[[str], str] = str.casefold) -> set[str]:
     """As written and with links followed. Case is dropped, since ignoring too little is the worse error."""
     path = os.path.expanduser(path.replace("\0", "").encode(errors="replace").decode())  # noqa: PTH111
     paths = {path, os.path.realpath(path)} if os.path.isabs(path) else {path}  # noqa: PTH117
-    return {str(PurePosixPath(one.replace("\\", "/"))).casefold() for one in paths}
+    return {fold(str(PurePosixPath(one.replace("\\", "/")))) for one in paths}

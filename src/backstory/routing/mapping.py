@@ -3,7 +3,7 @@
 from backstory.model import paths
 from backstory.model.projects import Place
 from backstory.repositories.places import locate
-from backstory.routing.ignoring import depth_covered
+from backstory.routing.ignoring import depth_covered, depth_surely_covered
 from backstory.settings import PRIVATE, Settings
 
 
@@ -17,7 +17,10 @@ def mapped_store(settings: Settings, folder: str | None, place: Place | None = N
         inner = paths.inside(paths.normal(folder), [paths.normal(place.worktree)]) or ""
         spellings.insert(0, f"{place.folder}/{inner}")
     for spelling in spellings:
-        depths = {name: depth_covered(store.folders, spelling) for name, store in settings.stores.items()}
+        depths = {
+            name: (depth_surely_covered if store.url else depth_covered)(store.folders, spelling)
+            for name, store in settings.stores.items()
+        }
         if any(depths.values()):
             return max(depths, key=depths.__getitem__)
     return None

@@ -29,8 +29,8 @@ def open_at(
 
         if not (key := os.environ.get(KEY_VARIABLE) if key is None else key):
             raise AccessError(f"A server needs a key. Give `key=`, or set {KEY_VARIABLE}.")
-        caller = _under_its_spec(caller)
-        return OverHttp(url, key, caller), lambda role: OverHttp(url, key, replace(caller, agent=role))
+        remote = OverHttp(url, key, caller := _under_its_spec(caller))
+        return remote, lambda role: remote.acting_for(replace(caller, agent=role))
     if key is not None:
         raise InputError("A key is for a server. Give its https:// URL, or leave the key out.")
     if url and is_database(url):

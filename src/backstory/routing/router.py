@@ -8,14 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar, cast
 
-from backstory.model.errors import BackstoryError, StoreError
+from backstory.model.errors import BackstoryError, NotFoundError, StoreError
 from backstory.model.progress import Progress
 from backstory.model.results import Brief, Detail
 from backstory.model.scopes import Caller
-from backstory.model.spec import strictest
 from backstory.operations import perform
 from backstory.routing import attached
 from backstory.routing.mapping import mapped_store
+from backstory.routing.outbound import UnmappedError
+from backstory.routing.sending import Sending
 from backstory.routing.spec import ProjectSpec, spec_at
 from backstory.routing.stores import Stores
 from backstory.settings import PRIVATE, ModelUse
@@ -27,23 +28,43 @@ _HITS = 10
 
 
 class Router:
-    def __init__(self, stores: Stores, caller: Caller) -> None:
+    def __init__(
+        self, stores: Stores, caller: Caller, until: float | None = None, *, asked: bool = True
+    ) -> None:
         self.stores, self.caller, self.settings = stores, caller, stores.settings
+        self._until, self._asked = until, asked
 
     @classmethod
     def open(cls, folder: Path, caller: Caller, *, models: ModelUse = "fetch", patience: float = 30) -> Self:
         return cls(Stores(folder, models=models, patience=patience), caller)
 
     def acting_for(self, caller: Caller) -> Self:
-        return type(self)(self.stores, caller)
+        return type(self)(self.stores, caller, self._until, asked=self._asked)
+
+    def unasked(self, until: float | None = None) -> Self:
+        """For what nobody asked for: no attached server is read, and the own one only `until` that time."""
+        return type(self)(self.stores, self.caller, until, asked=False)
+
+    def at_home(self) -> Self:
+        """Keep to this machine: the private store stands in for one on a server."""
+        name = PRIVATE if self.is_remote else self.name
+        return self.unasked().acting_for(replace(self.caller, store=name))
+
+    @property
+    def is_remote(self) -> bool:
+        return self.stores.is_remote(self.name)
 
     def in_session(self, client: str, session: str) -> Self:
-        """A session keeps to the store of the folder that it began in, wherever its shell has gone since."""
+        """A session keeps to the store of the folder that it began in, wherever its shell has gone since.
+
+        Only hooks ask this, and nothing of theirs goes to an attached server.
+        """
+        unasked = self.unasked(self._until)
         if self.settings.stores and session:
             for folder in self._from_each("session_folder", {"client": client, "session": session}).values():
                 if folder:
-                    return self.acting_for(replace(self.caller, store=self._store_of(folder) or PRIVATE))
-        return self
+                    return unasked.acting_for(replace(self.caller, store=self._store_of(folder) or PRIVATE))
+        return unasked
 
     @cached_property
     def name(self) -> str:
@@ -56,10 +77,7 @@ class Router:
 
     @cached_property
     def _bound_caller(self) -> Caller:
-        if self._spec is None:
-            return self.caller
-        declared = self._spec.read.spec.for_role(self.caller.agent).policy
-        return replace(self.caller, policy=strictest([self.caller.policy, declared]))
+        return self._spec.binding(self.caller) if self._spec else self.caller
 
     def call(self, operation: str, returns: type[T], /, **arguments: Any) -> T:
         route = _ROUTES.get(operation)
@@ -71,14 +89,24 @@ class Router:
         self.stores.close()
 
     def _in(self, name: str, operation: str, arguments: Arguments) -> Any:
-        return perform(operation, self.stores.context(name, self._bound_caller), arguments)
+        if not self.stores.is_remote(name):
+            return perform(operation, self.stores.context(name, self._bound_caller), arguments)
+        return self._sending(name).call(operation, arguments)
+
+    def _sending(self, name: str) -> Sending:
+        return Sending(self.stores, name, self._bound_caller, self._until)
 
     def _from_each(self, operation: str, arguments: Arguments) -> dict[str, Any]:
-        """Ask every store that takes writes. One that is broken fails those who work in it, and no others."""
+        """Ask every store that takes writes. One that is broken fails those who work in it, and no others.
+
+        No server is asked, since the question may be about work that is not its own. Its ledger answers.
+        """
         answers = {PRIVATE: self._in(PRIVATE, operation, arguments)}
         for name, store in self.settings.stores.items():
-            if name != PRIVATE and not store.read_only and self.stores.exists(name):
-                with suppress(StoreError):
+            with suppress(StoreError):
+                if store.url:
+                    answers[name] = perform(operation, self.stores.ledger(name, self.caller), arguments)
+                elif name != PRIVATE and not store.read_only and self.stores.exists(name):
                     answers[name] = self._in(name, operation, arguments)
         return answers
 
@@ -116,13 +144,12 @@ class Router:
         name = self.stores.bookmarked_in.get(key or "")
         if name not in self.settings.store_names or self.settings.store(name or "").read_only:
             name = None
+        folder, remote = _field(session, "folder") or _field(project, "folder"), _field(project, "remote")
         if session:
-            folder = _field(session, "folder") or _field(project, "folder")
-            remote = _field(project, "remote")
             name = (
                 self._store_of(folder, remote)
                 or self.caller.store
-                or (PRIVATE if folder else name or self.name)
+                or (PRIVATE if folder else name or self.at_home().name)
             )
         elif key and name is None:
             # Nothing says yet whose file this is, and its bookmark may hold a title.
@@ -130,7 +157,12 @@ class Router:
             arguments = {**arguments, "progress": {**fields, "bookmark": {}}}
         name = name or PRIVATE
         try:
-            recorded = self._in(name, operation, arguments)
+            if self.stores.is_remote(name):
+                # An earlier piece of the file, or a repository that the ledger knows, may have led here.
+                is_placed = not folder or self._store_of(folder, remote) == name
+                recorded = self._sending(name).capture(arguments, is_placed=is_placed)
+            else:
+                recorded = self._in(name, operation, arguments)
         except StoreError as error:
             if name == PRIVATE:
                 raise
@@ -154,14 +186,41 @@ class Router:
         return self._in(self.name, operation, arguments)
 
     def _search(self, operation: str, arguments: Arguments) -> Any:
-        if not self.settings.attached_to(self.name):
+        if not (others := self._attached(servers=self._asked)):
             return self._in(self.name, operation, arguments)
-        hits = attached.ask_all(self.stores, self.name, lambda name: self._in(name, operation, arguments))
+
+        def search(name: str) -> Any:
+            try:
+                return self._in(name, operation, arguments)
+            except UnmappedError:  # it keeps to a project that an attached server may not hear of
+                if name == self.name:
+                    raise
+                return []
+
+        hits = attached.ask_all(self.stores, self.name, others, search)
         return attached.interleaved(hits, int(arguments.get("limit", _HITS)))
 
     def _show(self, operation: str, arguments: Arguments) -> Detail:
-        found = attached.ask_all(self.stores, self.name, lambda name: self._in(name, operation, arguments))
-        return cast(Detail, next(iter(found.values())))
+        """An attached server is given only an id that no store of this machine knows."""
+
+        def among(others: list[str]) -> Detail:
+            found = attached.ask_all(
+                self.stores, self.name, others, lambda name: self._in(name, operation, arguments)
+            )
+            return cast(Detail, next(iter(found.values())))
+
+        near, every = self._attached(servers=False), self._attached(servers=self._asked)
+        try:
+            return among(near)
+        except NotFoundError:
+            if every == near:
+                raise
+        return among(every)
+
+    def _attached(self, *, servers: bool) -> list[str]:
+        return [
+            one for one in self.settings.attached_to(self.name) if servers or not self.stores.is_remote(one)
+        ]
 
     def _unreached(self, operation: str, arguments: Arguments) -> list[str]:
         return [*self._in(self.name, operation, arguments), *attached.unreached(self.stores, self.name)]

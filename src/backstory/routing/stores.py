@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from backstory.model.errors import BackstoryError, NotFoundError, StoreError
+from backstory.model.errors import BackstoryError, InputError, NotFoundError, StoreError
 from backstory.model.locations import PRIVATE, Location
 from backstory.model.scopes import Caller
 from backstory.operations.context import Context
 from backstory.recall.models import Models
 from backstory.recall.searcher import Searcher
+from backstory.routing.remote import Remote
 from backstory.settings import FILE_NAME, ModelUse, load_settings
 from backstory.store import backend
 from backstory.store.database import Store
@@ -34,6 +35,7 @@ class Stores:
         """By a transcript's key, the store that took its latest piece."""
         self.unreached: dict[str, str] = {}
         """By an attached store's name, why it gave no answer when it was last asked."""
+        self._remotes: dict[tuple[str, str, str | None], Remote] = {}
         self.overdue: dict[str, threading.Thread] = {}
 
     def reload_settings(self) -> None:
@@ -57,7 +59,24 @@ class Stores:
         return self.settings.store_location(self.folder, name)
 
     def exists(self, name: str) -> bool:
-        return bool(_identity(self.location_of(name)))
+        """Whether it is there to be opened, which a store on a server never is."""
+        return not self.is_remote(name) and bool(_identity(self.location_of(name)))
+
+    def is_remote(self, name: str) -> bool:
+        return bool(self.settings.store(name).url)
+
+    def remote(self, name: str) -> Remote:
+        store = self.settings.store(name)
+        assert store.url
+        key = name, store.url, store.served_as
+        return self._remotes.setdefault(key, Remote(*key, self.settings.server_folder(self.folder, name)))
+
+    def ledger(self, name: str, caller: Caller) -> Context:
+        """A store of the bookmarks, sessions and repositories that went to a server, without their turns.
+
+        It answers what the router asks of every store, so that no server is asked about unmapped work.
+        """
+        return self._context(name, self.settings.server_folder(self.folder, name), False, caller)
 
     def is_replaced(self) -> bool:
         """Whether the private store's file was deleted or is now another, or the settings have moved it."""
@@ -65,7 +84,14 @@ class Stores:
         return own != self._own or self._open[own, False][2] != _identity(own)
 
     def context(self, name: str, caller: Caller) -> Context:
-        location, read_only = self.location_of(name), self.settings.store(name).read_only
+        if url := self.settings.store(name).url:
+            raise InputError(
+                f"The store {name!r} is on the server {url}, and this works only where a store lies. "
+                "Run it there, or choose a store of this machine with --store."
+            )
+        return self._context(name, self.location_of(name), self.settings.store(name).read_only, caller)
+
+    def _context(self, name: str, location: Location, read_only: bool, caller: Caller) -> Context:
         key = location, read_only
         with self._opening[location]:
             held = self._open.get(key)
@@ -79,7 +105,7 @@ class Stores:
         return Context(store, searcher, self.settings, caller, pauses_in=self.private)
 
     def _opened(self, name: str, location: Location, read_only: bool) -> Store:
-        folder = self.folder_of(name)
+        folder = Path(location) if self.is_remote(name) else self.folder_of(name)
         if not read_only:
             return Store(location, self._patience, folder=folder)
         if not _identity(location):
@@ -97,6 +123,8 @@ class Stores:
                     self.context(name, Caller()).searcher.warm()
 
     def close(self) -> None:
+        for remote in list(self._remotes.values()):
+            remote.close()
         for (location, _), (store, _, identity) in list(self._open.items()):
             if identity == _identity(location):
                 store.close()

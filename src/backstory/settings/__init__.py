@@ -63,6 +63,10 @@ class StoreSettings(Section):
     attach: tuple[str, ...] = ()
     """Other stores that a search in this one also reads."""
     read_only: bool = False
+    url: Annotated[str, Field(pattern=r"^https?://[^\s@?]+$")] | None = None
+    """The server that keeps it. `backstory connect` sets this, and saves the key elsewhere."""
+    served_as: Annotated[str, Field(pattern=STORE_NAME)] | None = None
+    """Its name on that server, by default the key's first."""
 
 
 class Settings(Section):
@@ -87,6 +91,10 @@ class Settings(Section):
             raise ValueError("the private store is the data folder, and takes no `path` or `read_only`")
         mapped: dict[str, str] = {}
         for name, store in self.stores.items():
+            if store.url and (name == PRIVATE or store.path or store.database):
+                raise ValueError(
+                    f"stores.{name} is private, or has a `path` or `database`, so it takes no `url`"
+                )
             if unknown := set(store.attach) - set(self.store_names):
                 raise ValueError(f"stores.{name}.attach names {min(unknown)!r}, and there is no such store")
             for folder in store.folders:
@@ -104,6 +112,10 @@ class Settings(Section):
     def store_folder(self, data: Path, name: str) -> Path:
         path = "" if name == PRIVATE else self.store(name).path or f"stores/{name}"
         return data / os.path.expanduser(path)  # noqa: PTH111 - pathlib raises on an unknown user
+
+    def server_folder(self, data: Path, name: str) -> Path:
+        """Where this machine keeps its key to a server's store, and its record of what it sent."""
+        return self.store_folder(data, name) / "server"
 
     def store_location(self, data: Path, name: str) -> Location:
         """Where the store of any valid name lies, whether the settings list it or not."""

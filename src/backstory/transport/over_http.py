@@ -9,8 +9,9 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from copy import copy
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 from urllib.parse import quote
 
 import httpx2
@@ -32,6 +33,7 @@ RETRY_HEADER = "Idempotency-Key"
 ALLOW_HTTP = "BACKSTORY_ALLOW_HTTP"
 
 _PASSING = (429, 502, 503, 504)
+_DEFAULT = ("policy", "open")
 _CONNECT_SECONDS = 5
 _FIRST_PAUSE = 0.2
 # Answered only when the whole store has been gone through.
@@ -41,6 +43,10 @@ _SLOW = ("export", "import", "forget", "forget_remains", "dream")
 _IDENTIFYING = frozenset(
     {"id", "ids", "session", "session_id", "source_id", "copy_id", "parent", "thread", "key", "stamp", "seen"}
 )
+
+
+class UnreachedError(StoreError):
+    """The server is away, as against one that answers and refuses."""
 
 
 class OverHttp:
@@ -64,14 +70,24 @@ class OverHttp:
         if not ((key := key.strip()) and key.isascii() and key.isprintable()):
             raise AccessError("A server needs a key. `backstory keys create NAME` there makes one.")
         self.url, self._deadline, self._retries = str(address).rstrip("/"), deadline, retries
-        told = {"store": caller.store, "agent": caller.agent, "policy": caller.policy}
-        self._query = {name: redact(value) for name, value in told.items() if value and value != "open"}
+        self._query = _query_of(caller)
         self._client = httpx2.Client(
             headers={"Authorization": f"Bearer {key}", "User-Agent": f"backstory/{__version__}"},
             # A proxy would take the key off this machine, and loading certificates takes 20 ms.
             trust_env=not is_loopback(address.host),
             verify=address.scheme == "https",
         )
+
+    def acting_for(self, caller: Caller) -> Self:
+        """It shares this one's connections."""
+        other = copy(self)
+        other._query = _query_of(caller)
+        return other
+
+    def within(self, deadline: float, retries: int) -> Self:
+        other = copy(self)
+        other._deadline, other._retries = deadline, retries
+        return other
 
     def call(self, operation: str, returns: type[T], /, **arguments: Any) -> T:
         if operation == "own_folder":
@@ -157,6 +173,8 @@ class OverHttp:
                     error = self._error_in(reply)
                     if reply.status_code not in _PASSING:
                         raise error
+                    if reply.status_code == 503 and VERSION_HEADER in reply.headers:
+                        error = UnreachedError(str(error))
                     if reply.status_code == 429 and reply.headers.get("Retry-After", "").isdecimal():
                         pause = max(pause, int(reply.headers["Retry-After"]))
             except httpx2.RequestError as fault:
@@ -185,7 +203,7 @@ class OverHttp:
             except (ValueError, LookupError, TypeError):
                 pass
         hint = "It redirects, and a key follows no redirect. " if reply.is_redirect else ""
-        return StoreError(
+        return UnreachedError(
             f"{self.url} gave a reply that is not Backstory's, with status {reply.status_code}. {hint}"
             "Check the URL, and that `backstory serve` runs behind it."
         )
@@ -196,7 +214,19 @@ class OverHttp:
         else:
             why = "gave no answer in time" if isinstance(fault, httpx2.TimeoutException) else "broke off"
             why += ", so a change may or may not have been saved"
-        return StoreError(f"The server at {self.url} {why}. Check the URL, and that `backstory serve` runs.")
+        return UnreachedError(
+            f"The server at {self.url} {why}. Check the URL, and that `backstory serve` runs."
+        )
+
+
+def _query_of(caller: Caller) -> dict[str, str]:
+    told = {"store": caller.store, "agent": caller.agent, "policy": caller.policy}
+    return {name: redact(value) for name, value in told.items() if value and (name, value) != _DEFAULT}
+
+
+def server_url(url: str) -> str:
+    """Return the one spelling of a server's address."""
+    return str(_address(url, allow_http=os.environ.get(ALLOW_HTTP) == "1")).rstrip("/")
 
 
 def is_loopback(host: str) -> bool:
