@@ -3,14 +3,10 @@
 import re
 from contextlib import contextmanager
 from functools import cache
-from urllib.parse import urlsplit
 
 from axe_playwright_python.sync_playwright import Axe
-from starlette.routing import Router
 
-from backstory.web.app import web_routes
-from backstory.web.own_door import OwnDoor
-from tests.serving import serving_app
+from backstory.server.own_site import own_site
 
 HOSTILE = (
     "<script>alert(1)</script> <img src=x onerror=alert(2)> [click](javascript:alert(3)) "
@@ -28,10 +24,7 @@ class Site:
 
 @contextmanager
 def serving_site(router):
-    served = Router()
-    with serving_app(served) as url:
-        door = OwnDoor(router, urlsplit(url).port)
-        served.routes.extend(web_routes(door, door.hosts))
+    with own_site(router) as door:
         yield Site(router, door)
 
 

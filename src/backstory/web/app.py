@@ -53,7 +53,7 @@ def web_routes(door: Door, hosts: Sequence[str] | None = None) -> list[Route]:
     def route(method: str, path: str, handler: Handler) -> Route:
         return Route(ROOT + path, partial(_respond, handler, hosts), methods=[method])
 
-    signed_in = {**HANDLERS, ("POST", "/sign-out"): partial(_sign_out, door)}
+    signed_in: dict[tuple[str, str], Handler] = {**HANDLERS, ("POST", "/sign-out"): partial(_sign_out, door)}
     return [
         route("GET", "", lambda visit: visit.redirect(url("/"))),
         route("GET", "/static/{name}", _asset),

@@ -1,7 +1,7 @@
 """Stored text as HTML. It never becomes a tag of its own, and nothing in it is fetched."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from difflib import unified_diff
 from functools import lru_cache
 
@@ -25,6 +25,7 @@ _ID = re.compile(r"(?<![\w/-])([nst]-[a-z2-7]{13})(?![\w-])")
 # Some lexers take quadratic time, and so does some markdown. Past these, text is shown plain.
 _MOST_COLOURED, _LONGEST_COLOURED_LINE, _MOST_MARKDOWN = 8_000, 500, 40_000
 _FORMATTER = HtmlFormatter(nowrap=True, classprefix="c-")
+_HUNK = re.compile(r"^(?:@@ -\d|diff --git |\*\*\* Begin Patch)", re.MULTILINE)
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
 
 
@@ -66,6 +67,11 @@ def diff(text: str) -> Markup:
     return Markup('<pre class="code diff"><code>{}</code></pre>').format(Markup().join(lines))
 
 
+def output(text: str) -> Markup:
+    """What a program printed, which may be a diff."""
+    return diff(text) if _HUNK.search(text) else code(text)
+
+
 def compared(old: str, new: str, context: int = 3) -> Markup:
     lines = list(unified_diff(old.splitlines(), new.splitlines(), n=context, lineterm=""))[3:]
     return diff("\n".join(lines)) if lines else Markup()
@@ -85,9 +91,12 @@ def marked(text: str, words: Iterable[str]) -> Markup:
     return _around(parts, lambda word: Markup("<mark>{}</mark>").format(_text(word)))
 
 
-def advice(text: str) -> Markup:
-    """Plain text, with what stands in backticks as code."""
-    return _around(re.split(r"`([^`\n]+)`", text), lambda it: Markup("<code>{}</code>").format(_text(it)))
+def advice(text: str, words: Collection[str] = ()) -> Markup:
+    """Plain text, with what stands in backticks as code, and with `words` marked."""
+    return Markup().join(
+        Markup("<code>{}</code>").format(marked(part, words)) if index % 2 else marked(part, words)
+        for index, part in enumerate(re.split(r"`([^`\n]+)`", text))
+    )
 
 
 def _around(parts: list[str], dress: Callable[[str], Markup]) -> Markup:

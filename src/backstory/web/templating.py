@@ -71,5 +71,8 @@ TEMPLATES.filters.update(
     short=wording.short,
     span=wording.span,
     line=wording.line,
+    gist=wording.gist,
     client=wording.client,
+    occasion=wording.occasion,
+    output=markup.output,
 )

@@ -1,17 +1,25 @@
 """Times, numbers and names as the pages say them."""
 
+import re
 from datetime import datetime, timedelta
 
 from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+_MARKS = re.compile(r"(?<!\S)#{2,6} |^# |```\w*|(?<![\w*])\*\*([\w`][^*\n]*)\*\*(?!\w)", re.MULTILINE)
 _CLIENTS = {
     "claude-code": "Claude Code",
     "codex": "Codex",
     "cursor": "Cursor",
     "gemini-cli": "Gemini CLI",
     "opencode": "OpenCode",
+}
+_OCCASIONS = {
+    "start": "Brief",
+    "prompt": "Recall for a prompt",
+    "command": "Known fix",
+    "subagent": "Subagent's brief",
 }
 
 
@@ -77,5 +85,15 @@ def line(text: str, most: int = 160) -> str:
     return joined if len(joined) <= most else joined[: most - 1].rstrip() + "…"
 
 
+def gist(text: str, most: int = 160) -> str:
+    """Markdown on one line, without the marks of its headings, fences and bold."""
+    return line(_MARKS.sub(r"\1", text[: most * 8]), most)
+
+
 def client(name: str) -> str:
     return _CLIENTS.get(name, name)
+
+
+def occasion(moment: str) -> str:
+    """What an injection was, by the moment of its hook."""
+    return _OCCASIONS.get(moment, moment.capitalize())

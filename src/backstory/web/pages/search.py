@@ -1,0 +1,82 @@
+"""Search, and why each hit ranked."""
+
+import re
+from typing import Any, get_args
+
+from starlette.responses import Response
+
+from backstory.model.browsing import Facets, Located
+from backstory.model.errors import InputError, NotFoundError
+from backstory.model.notes import NoteKind
+from backstory.model.results import Hit
+from backstory.web.routes import page
+from backstory.web.signals import MEANINGS
+from backstory.web.visits import Visit
+
+_HITS, _MOST_HITS = 20, 100
+_KINDS = [
+    ("turn", "All of history"),
+    ("prompt", "Prompts"),
+    ("reply", "Replies"),
+    ("plan", "Plans"),
+    ("command", "Commands"),
+    ("commit", "Commits"),
+    ("note", "All notes"),
+    *((kind, f"{kind.capitalize()}s") for kind in get_args(NoteKind)),
+]
+_FILTERS = ("project", "client", "kind", "file", "since", "until")
+_TELLING_WORD = re.compile(r"\w{4,}|[^\W\x00-\x7f]{2,}|[A-Z\d]{2,}")
+_ASKING = frozenset(
+    {"what", "when", "where", "which", "does", "that", "this", "with", "from", "have", "were"}
+)
+
+
+@page("/search")
+def search(visit: Visit) -> Response:
+    """With `hits_only`, the part that the script puts in place as one types."""
+    try:
+        found, trouble = _found(visit), ""
+    except (InputError, NotFoundError) as error:  # the filters stay on the page, to be corrected
+        found, trouble = {}, str(error)
+    values = {"query": visit.query.text("q"), "filtered": any(map(visit.query.text, _FILTERS))} | found
+    if "hits_only" in visit.query:
+        return visit.render("search_hits.html", trouble=trouble, **values)
+    return visit.render(
+        "search.html", trouble=trouble, facets=visit.call("facets", Facets), kinds=_KINDS, **values
+    )
+
+
+def _found(visit: Visit) -> dict[str, Any]:
+    asked = visit.query
+    if not (query := asked.text("q")):
+        return {}
+    since, until = asked.day("since"), asked.day("until", end=True)
+    if since and until and since > until:
+        raise InputError("The first day is later than the last, so nothing could match. Swap them.")
+    limit = _MOST_HITS if asked.text("more") else _HITS
+    narrowing = {name: asked.text(name) for name in ("project", "client", "kind", "file")}
+    hits = visit.call(
+        "search",
+        list[Hit],
+        query=query,
+        only_project=bool(narrowing["project"]),
+        since=since,
+        until=until,
+        limit=limit,
+        explain=True,
+        **narrowing,
+    )
+    turns = [hit.id for hit in hits if hit.kind == "turn"]
+    words = {word.lower() for word in _TELLING_WORD.findall(query[:300])} - _ASKING
+    return {
+        "hits": [(hit, _strongest(hit)) for hit in hits],
+        "titles": {one.id: one.title for one in visit.call("locate", list[Located], ids=turns)},
+        "words": words or set(re.findall(r"\w{2,}", query[:300])),
+        "has_more": len(hits) == _HITS == limit,
+        "warnings": visit.call("unreached", list[str]),
+    }
+
+
+def _strongest(hit: Hit) -> list[tuple[str, str, float]]:
+    signals = sorted((hit.signals or {}).items(), key=lambda signal: -signal[1])
+    return [(name, MEANINGS.get(name, name), value) for name, value in signals if round(value, 2)]

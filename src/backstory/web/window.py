@@ -1,0 +1,34 @@
+"""The web app as a desktop window."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from backstory.model.errors import InputError
+
+_WITHOUT = "`backstory ui` without --window opens it in your browser."
+_LINUX = "On Linux it also needs Qt, from `pip install 'pywebview[qt]'`, or GTK with WebKit and PyGObject."
+
+
+def window_opener() -> Callable[[str], None]:
+    """Refuse now what can be known to fail. The function shows a link, and returns when the window closes."""
+    try:
+        import webview
+    except ImportError:
+        raise InputError(
+            f"A window needs pywebview: run `pip install 'backstory[window]'`. {_LINUX} {_WITHOUT}"
+        ) from None
+    if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        raise InputError("There is no display to open a window on. `backstory ui --no-open` prints a link.")
+
+    def show(link: str) -> None:
+        webview.settings["ALLOW_DOWNLOADS"] = True
+        webview.create_window(
+            "Backstory", link, width=1280, height=840, min_size=(380, 480), text_select=True
+        )
+        try:
+            webview.start()
+        except webview.WebViewException:
+            raise InputError(f"pywebview found nothing to draw a window with. {_LINUX} {_WITHOUT}") from None
+
+    return show

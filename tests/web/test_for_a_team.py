@@ -1,0 +1,121 @@
+"""The pages behind the team server's gate."""
+
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from playwright.sync_api import expect
+from starlette.routing import Router
+
+from backstory.model.errors import AccessError, InputError, NotFoundError
+from backstory.model.notes import Note
+from backstory.server.team.calls import Calls
+from backstory.server.team.gate import Gate
+from backstory.server.team.rights import seat_for
+from backstory.server.team.team import Team
+from backstory.server.team.telemetry import Telemetry
+from backstory.server.team.web_routes import team_web_routes
+from backstory.settings import load_settings
+from backstory.store.keys import revoke_key
+from backstory.web.keyring import Keyring
+from tests.serving import Served, serving_app
+from tests.web.browsing import assert_accessible, token, watched_page
+from tests.web.history import CARTS, capture, inject
+
+
+@pytest.fixture
+def replica(home):
+    def start():
+        folder = home / "backstory"
+        team = held.enter_context(closing(Team.open(folder, load_settings(folder), "present")))
+        routes = team_web_routes(team)
+        app = Gate(Router(routes), team, Telemetry(), routes, "Bearer")
+        return Served(team, held.enter_context(serving_app(app)), held)
+
+    with ExitStack() as held:
+        yield start
+
+
+def calls(served, key):
+    return Calls(served.team, seat_for(served.team.identify(key), {}))
+
+
+def signed_in(served, key, **form):
+    http = served.http()
+    http.landing = http.post("/ui/sign-in", data={"key": key, **form})
+    return http
+
+
+def test_a_key_signs_in_until_it_is_revoked(browser, replica):
+    served = replica()
+    key = served.key("alice", name="laptop")
+    session = capture(calls(served, key), "carts", CARTS, title="Where carts live")
+    with watched_page(browser, served.url) as page:
+        page.expected.append(401)
+        page.goto(f"/ui/go/{session.key}")
+        assert_accessible(page)
+        page.get_by_label("Key").fill(f" {key} ")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", level=1)).to_have_text("Where carts live")
+        assert key not in page.content() + page.evaluate("document.cookie")
+
+        with served.team.home.write() as connection:
+            revoke_key(connection, "laptop", datetime.now(UTC))
+        page.reload()
+        expect(page.get_by_role("alert")).to_contain_text("This key is revoked")
+
+
+def test_a_sign_in_and_its_forms_hold_on_another_replica(replica):
+    first, second = replica(), replica()
+    http = signed_in(first, first.key())
+    form = {"token": token(http, "/ui/")}
+    assert http.post(f"{second.url}/ui/sign-out", data=form).status_code == 303
+    assert http.get("/ui/").status_code == 401
+
+
+def test_only_a_persons_key_from_this_origin_signs_in(replica):
+    served = replica()
+    key = served.key()
+    assert "does not know this key" in signed_in(served, "bsk_wrong").landing.text
+    assert "is an agent" in signed_in(served, served.key(role="reviewer")).landing.text
+    assert signed_in(served, key, next="//elsewhere.invalid/ui/").landing.headers["location"] == "/ui/"
+    foreign = served.http().post("/ui/sign-in", data={"key": key}, headers={"Origin": "http://a.invalid"})
+    assert foreign.status_code == 403
+    over_tls = served.http().post("/ui/sign-in", data={"key": key}, headers={"X-Forwarded-Proto": "https"})
+    assert "Secure" in over_tls.headers["set-cookie"]
+
+
+def test_the_pages_have_the_keys_rights(replica):
+    served = replica()
+    alice = calls(served, key := served.key("alice"))
+    session = capture(alice, "carts", CARTS)
+    note = alice.call("remember", Note, text="I am left-handed.", layer="user")
+    inject(alice, session.id, note.text, reasons={note.id: "profile"})
+    paths = ("/ui/", f"/ui/sessions/{session.key}", "/ui/search?q=handed")
+    own, bob = signed_in(served, key), signed_in(served, served.key("bob"))
+
+    assert all("I am left-" in own.get(path).text for path in paths)
+    assert [(reply.status_code, "I am left-" in reply.text) for reply in map(bob.get, paths)] == [
+        (200, False)
+    ] * 3
+    assert bob.get(f"/ui/go/{note.id}").status_code == 404
+    assert bob.get("/ui/?in=other").status_code == 404
+    for http in (bob, signed_in(served, served.key("alice", read_only=True))):
+        assert http.post(f"{paths[1]}/forget", data={"token": token(http, "/ui/")}).status_code == 403
+
+
+def test_an_admin_makes_no_key_that_reaches_further_than_their_own(replica):
+    served, soon = replica(), datetime.now(UTC) + timedelta(days=1)
+    admin = served.team.identify(served.key("alice", stores=("shop",), admin=True, expires=soon))
+    other = served.team.identify(served.key("bob", stores=("shop", "payroll")))
+    keys = Keyring(served.team.home, admin.stores, admin)
+
+    made = served.team.identify(keys.create("ci", stores=("shop",)))
+    assert (made.owner, made.expires) == ("alice", soon)
+    assert [key.grant for key in keys.listed()] == [admin, made]
+    with pytest.raises(AccessError):
+        keys.create("spy", stores=("shop",), owner="bob")
+    with pytest.raises(InputError):
+        keys.create("spy", stores=("payroll",))
+    with pytest.raises(NotFoundError):
+        keys.revoke(other.id)
