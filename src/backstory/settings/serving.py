@@ -1,10 +1,48 @@
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from backstory.settings.section import Section
 
 Positive = Annotated[int, Field(gt=0)]
+Name = Annotated[str, Field(min_length=1)]
+# What is fetched from there decides who gets in, so it needs TLS beyond this machine.
+SecureUrl = Annotated[
+    str, Field(pattern=r"^(https://[\w.\[\]:-]+|http://(localhost|127\.0\.0\.1):\d+)(/\S*)?$")
+]
+
+
+class Members(Section):
+    """What a group of the provider's may do: `[[server.provider.members]]`."""
+
+    group: Name | None = None
+    """None stands for everybody whom the provider gives a token."""
+    stores: Annotated[
+        tuple[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}$")], ...], Field(min_length=1)
+    ]
+    role: Name | None = None
+    read_only: bool = False
+    admin: bool = False
+
+    @model_validator(mode="after")
+    def _agent_or_admin(self) -> Self:
+        if self.role and self.admin:
+            raise ValueError("members with a role are agents, and cannot be admins")
+        return self
+
+
+class Provider(Section):
+    """The team's own OAuth provider: `[server.provider]`."""
+
+    issuer: SecureUrl
+    audience: Name
+    jwks_url: SecureUrl
+    owner_claim: Name = "sub"
+    groups_claim: Name = "groups"
+    scopes: tuple[Name, ...] = ()
+    """What clients are told to ask the provider for."""
+    members: Annotated[tuple[Members, ...], Field(min_length=1)]
+    """The first that fits a token counts."""
 
 
 class Serving(Section):
@@ -22,3 +60,6 @@ class Serving(Section):
     import_megabytes: Positive = 1024
     batch: Positive = 10_000
     """The most turns, or other items of one list, in a request."""
+    oauth: bool = True
+    """Whether clients may sign in with the built-in OAuth. A `provider` takes its place."""
+    provider: Provider | None = None

@@ -40,7 +40,7 @@ def add_key(connection: Connection, grant: Grant, now: datetime) -> str:
             f"another name and give `--owner {grant.owner}`."
         )
     secret = PREFIX + secrets.token_hex(32)
-    connection.execute(insert(keys), asdict(grant) | {"hash": _hashed(secret), "created": now})
+    connection.execute(insert(keys), asdict(grant) | {"hash": hashed(secret), "created": now})
     add_change(connection, Change(now, None, LOCAL_OWNER, None, "create_key", (grant.id,)))
     return secret
 
@@ -58,8 +58,12 @@ def revoke_key(connection: Connection, name: str, now: datetime) -> Key:
 
 
 def find_key(connection: Connection, secret: str) -> Key | None:
-    row = connection.execute(select(keys).where(keys.c.hash == _hashed(secret))).first()
+    row = connection.execute(select(keys).where(keys.c.hash == hashed(secret))).first()
     return _key_of(row) if row else None
+
+
+def key_by_id(connection: Connection, id: str) -> Key:
+    return _key_of(connection.execute(select(keys).where(keys.c.id == id)).one())
 
 
 def list_keys(connection: Connection) -> list[Key]:
@@ -72,6 +76,6 @@ def _key_of(row: Row[*tuple[Any, ...]]) -> Key:
     return Key(replace(grant, stores=tuple(row.stores)), row.created, row.revoked)
 
 
-def _hashed(secret: str) -> str:
+def hashed(secret: str) -> str:
     # A key is 256 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -16,10 +16,12 @@ from backstory.server.team.api import api_routes, json_response
 from backstory.server.team.faults import Refusal
 from backstory.server.team.gate import Gate
 from backstory.server.team.mcp_routes import McpRoutes
+from backstory.server.team.oauth import offer_oauth
 from backstory.server.team.openapi import description
 from backstory.server.team.team import Team
 from backstory.server.team.telemetry import Telemetry
 from backstory.server.team.transfers import transfer_routes
+from backstory.server.team.web_routes import team_web_routes
 from backstory.store.database import CHANGES, counter
 
 
@@ -39,9 +41,9 @@ def build_app(team: Team, telemetry: Telemetry) -> ASGIApp:
         async with mcp.running():
             yield
 
-    # Served without a caller. Sign-in belongs here, and its tokens in `team.verifiers`.
-    open_routes: Sequence[BaseRoute] = [Route("/health", health)]
-    challenge = 'Bearer realm="backstory"'
+    sign_in_routes, challenge = offer_oauth(team)
+    # The gate asks these for no caller. The web app asks for one itself.
+    open_routes: Sequence[BaseRoute] = [Route("/health", health), *sign_in_routes, *team_web_routes(team)]
     routes = [
         *open_routes,
         *api_routes(team),

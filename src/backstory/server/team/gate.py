@@ -3,12 +3,12 @@
 import ipaddress
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -36,7 +36,7 @@ class Gate:
         team: Team,
         telemetry: Telemetry,
         open_routes: Sequence[BaseRoute],
-        challenge: str,
+        challenge: Callable[[Request], str],
     ) -> None:
         self._app, self._team, self._telemetry = app, team, telemetry
         self._open_routes, self._challenge = open_routes, challenge
@@ -64,7 +64,7 @@ class Gate:
                 headers = Headers(scope=scope)
                 require_own_address(headers, self._team.settings.server)
                 if all(route.matches(scope)[0] is Match.NONE for route in self._open_routes):
-                    state["grant"] = await self._grant(headers)
+                    state["grant"] = await self._grant(Request(scope))
                     self._rates.take(state["grant"].id)
                 await self._app(scope, receive, sending)
             except ClientDisconnect:
@@ -76,14 +76,14 @@ class Gate:
             finally:
                 self._telemetry.served(scope, status, time.monotonic() - began)
 
-    async def _grant(self, headers: Headers) -> Grant:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
+    async def _grant(self, request: Request) -> Grant:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
         try:
             if scheme.lower() not in _SCHEMES or not token.strip():
                 raise AccessError(_NO_KEY)
             return await run_in_threadpool(self._team.identify, token.strip())
         except AccessError as error:
-            raise Refusal(401, error, {"WWW-Authenticate": self._challenge}) from None
+            raise Refusal(401, error, {"WWW-Authenticate": self._challenge(request)}) from None
 
 
 def require_own_address(headers: Headers, settings: Serving) -> None:
@@ -112,6 +112,8 @@ def _is_own(name: str, settings: Serving) -> bool:
 def _name_in(host: str) -> str:
     try:
         parts = urlsplit(f"//{host}")
-        return (parts.hostname or "") if parts.netloc == host and "@" not in host else ""
+        # Reading the port checks it. OAuth builds its addresses from the Host.
+        is_plain = parts.netloc == host and parts.port != 0 and not set(host) & set("@%")
+        return (parts.hostname or "") if is_plain else ""
     except ValueError:
         return ""

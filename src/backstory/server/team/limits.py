@@ -86,8 +86,13 @@ def bounded(operation: str, arguments: Mapping[str, Any], settings: Serving) -> 
 class Rates:
     """A token bucket for each key, a minute deep. For use on the event loop only."""
 
-    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self._per_minute, self._clock = per_minute, clock
+    def __init__(
+        self,
+        per_minute: int,
+        clock: Callable[[], float] = time.monotonic,
+        over: str = "This key is over the rate limit of {:,} requests a minute (server.requests_per_minute).",
+    ) -> None:
+        self._per_minute, self._clock, self._over = per_minute, clock, over.format(per_minute)
         self._full_at: dict[str, float] = {}
 
     def take(self, key: str) -> None:
@@ -96,9 +101,6 @@ class Rates:
         now = self._clock()
         full_at = max(self._full_at.get(key, now), now) + _MINUTE / self._per_minute
         if (early := round(full_at - now - _MINUTE, 6)) > 0:
-            why = (
-                f"This key is over the rate limit of {self._per_minute:,} requests a minute "
-                f"(server.requests_per_minute). Nothing was done. Try again in {math.ceil(early)} s."
-            )
+            why = f"{self._over} Nothing was done. Try again in {math.ceil(early)} s."
             raise Refusal(429, StoreError(why), {"Retry-After": str(math.ceil(early))})
         self._full_at[key] = full_at

@@ -35,7 +35,7 @@ class Team:
     ) -> None:
         self._clock = clock
         self.settings, self.models, self._open_store = settings, models, open_store
-        self.verifiers: list[Verifier] = [self._grant_of_key]
+        self.verifiers: list[Verifier] = [self.grant_of_key]
         self._open: dict[str, Context] = {}
         self._opening: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self.home = self.context(PRIVATE, Caller()).store
@@ -62,17 +62,18 @@ class Team:
         return self._open[name].acting_for(caller)
 
     def store_names(self) -> list[str]:
-        """A store exists once a key names it."""
+        """A store exists once a key or the provider's settings name it."""
         with self.home.read() as connection:
-            return sorted(
-                {PRIVATE, *(name for key in keys.list_keys(connection) for name in key.grant.stores)}
-            )
+            named = [key.grant.stores for key in keys.list_keys(connection)]
+        if provider := self.settings.server.provider:
+            named += [members.stores for members in provider.members]
+        return sorted({PRIVATE}.union(*named))
 
     def close(self) -> None:
         for context in list(self._open.values()):
             context.store.close()
 
-    def _grant_of_key(self, token: str) -> Grant | None:
+    def grant_of_key(self, token: str) -> Grant | None:
         if not token.startswith(keys.PREFIX):
             return None
         with self.home.read() as connection:
