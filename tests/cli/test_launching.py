@@ -11,6 +11,7 @@ import pytest
 
 from backstory.clients.base import Machine
 from backstory.clients.launchable import LAUNCHABLE
+from backstory.clients.launching import Start
 from backstory.local.hook_events import read_event
 from backstory.local.hooks import answer
 from backstory.local.intake import Intake
@@ -203,6 +204,22 @@ def test_hooks_give_the_brief_only_if_it_was_chosen(run, work, monkeypatch, cont
         intake.await_marks(60)
 
     assert (b"Fly.io" in reply) == is_briefed
+
+
+def test_a_brief_that_no_hook_can_give_is_warned_of(run, work):
+    assert "may get no brief" in run("launch", "claude").err
+    assert run("setup", "--yes").status == 0
+    assert "may get no brief" not in run("launch", "claude").err
+
+
+@pytest.mark.parametrize(
+    ("client", "asked", "message"),
+    [("codex", {"text": "A note"}, "takes no notes"), ("opencode", {"prompt": "Go on"}, "takes no prompt")],
+)
+def test_what_a_client_would_ignore_in_a_resumed_session_is_refused(home, client, asked, message):
+    unchosen = dict.fromkeys(["model", "effort", "role", "text", "prompt"], "")
+    with pytest.raises(InputError, match=message):
+        LAUNCHABLE[client].invocation(Start(Machine(home), home, home, "one", **unchosen | asked, flags=()))
 
 
 def test_codex_gives_its_mcp_server_the_role_only_if_it_has_that_server(run, work):

@@ -68,7 +68,7 @@ def test_constraints_outlive_a_second_hand_off_but_not_a_mute(transport):
     assert "ledger" not in transport.call("hand_off", Brief, session="second").text
 
 
-def test_chosen_notes_are_whole_current_and_within_a_limit(transport):
+def test_chosen_notes_are_whole_current_and_within_a_limit(transport, monkeypatch):
     def note(text, **more):
         return transport.call("remember", Note, text=text, project="shop", **more)
 
@@ -85,9 +85,9 @@ def test_chosen_notes_are_whole_current_and_within_a_limit(transport):
     assert "in two steps" in made.text
     with pytest.raises(InputError, match="is superseded"):
         transport.call("chosen_context", Brief, notes=[old.id])
-    huge = [note(" ".join(f"w{n}x{k}" for k in range(9000))).id for n in range(2)]
+    monkeypatch.setattr("backstory.operations.handing.CHOSEN_TOKENS", 250)  # its opening alone would fit
     with pytest.raises(InputError, match="over the limit"):
-        transport.call("chosen_context", Brief, notes=huge)
+        transport.call("chosen_context", Brief, notes=[long.id])
 
 
 def test_a_roles_note_cannot_be_chosen_for_another(transport):

@@ -183,7 +183,7 @@ async def test_keys_work_during_a_search_and_its_failure_is_shown(work):
         return answer
 
     async with at_the_app(work, lambda store: Watched(store, stuck)) as person:
-        await person.press(*"ad", see=["searching…", "› Add invoices"])
+        await person.press("a", see=["searching…", "› Add invoices"])
         await person.press("down", see=["› Add refunds"])
         may_end.set()
         await person.press(see=["The store is [/gone].", "2 of 2 sessions", "› Add refunds"])
@@ -209,3 +209,18 @@ async def test_of_ten_thousand_sessions_only_those_in_view_are_drawn(work, monke
         await person.press(*"9999", see=["› Job 9999."])
 
     assert 0 < len(drawn) < 60
+
+
+async def test_the_app_quits_cleanly_in_the_middle_of_a_search(work):
+    work.session("one", "Add refunds")
+    may_end = threading.Event()
+
+    def late(operation, answer, _):
+        return answer if operation != "search" or may_end.wait(60) else []
+
+    async with at_the_app(work, lambda store: Watched(store, late)) as person:
+        await person.press("a", see=["searching…"])
+        await person.press("ctrl+c")
+        may_end.set()
+
+    assert (person.app.return_code, person.app.return_value) == (0, None)

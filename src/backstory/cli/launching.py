@@ -17,7 +17,7 @@ from backstory.clients.launchable import LAUNCHABLE
 from backstory.clients.launching import ROLE_VARIABLE
 from backstory.local.launching import choices as chosen
 from backstory.local.launching.choices import BRIEF, NONE, Choices, title_of
-from backstory.local.launching.planning import Launch, chosen_folder, folder_at, hindrance, plan
+from backstory.local.launching.planning import Launch, chosen_folder, folder_at, hindrance, plan, unbriefed
 from backstory.local.launching.running import run
 from backstory.model.errors import BackstoryError, InputError, NotFoundError
 from backstory.model.results import Detail, Session
@@ -212,6 +212,8 @@ def _start(planned: Launch, *, remember: bool) -> int:
     notice(f"{_summary(planned)}.")
     if planned.choices.skips_permissions:
         warn(f"The mode {planned.choices.mode} skips permission checks. It holds for this start only.")
+    if why := unbriefed(planned, Machine.current()):
+        warn(why)
     if remember:
         chosen.remember(planned.folder, planned.choices)
     return run(planned)

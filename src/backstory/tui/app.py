@@ -74,13 +74,17 @@ class SessionsScreen(Screen[None]):
         self._shown_for: str | None = None
         self._search = Input(placeholder="Type to search what was said and done", compact=True, id="search")
         self._rows = Rows(self._row)
+        # Held, and not looked up: an answer may still come while the screen is being taken down.
+        self._status, self._empty = Static(id="status"), Static("Loading…", classes="empty")
         self._preview = Static(id="preview")
+        self._scroller = VerticalScroll(self._preview)
+        self._panes = Container(self._rows, self._scroller, id="panes")
 
     def compose(self) -> ComposeResult:
-        yield Static(Text("Backstory", "bold"), id="status")
+        yield self._status
         yield self._search
-        yield Static("Loading…", classes="empty")
-        yield Container(self._rows, VerticalScroll(self._preview), id="panes")
+        yield self._empty
+        yield self._panes
         yield Footer()
 
     @work
@@ -92,7 +96,8 @@ class SessionsScreen(Screen[None]):
 
     @work(exclusive=True, group="sessions")
     async def _open(self, project: str | None) -> None:
-        self._project = project
+        self._project, self._shown_for = project, None
+        self.workers.cancel_group(self, "search")
         self._is_listed.clear()
         for limit in (FIRST_ROWS, None):
             found = await in_background(
@@ -100,7 +105,7 @@ class SessionsScreen(Screen[None]):
             )
             self._sessions = found = found or []
             if not self._query:
-                self._show([Match(one) for one in found], 0 if limit else self._rows.cursor)
+                self._show([Match(one) for one in found], "")
             if len(found) < FIRST_ROWS:
                 break
         self._is_listed.set()
@@ -118,15 +123,15 @@ class SessionsScreen(Screen[None]):
     async def _find(self) -> None:
         await self._is_listed.wait()
         if not (query := self._query):
-            self._show([Match(one) for one in self._sessions])
+            self._show([Match(one) for one in self._sessions], "")
             return
         await asyncio.sleep(_TYPING_SECONDS)
         named = await asyncio.to_thread(browsing.matches, self._sessions, query)
         if named:
-            self._show(named)
+            self._show(named, query)
         self._say("searching…")
         found = await in_background(lambda: self._searched(query), self._complain)
-        self._show(found or named, self._rows.cursor if named else 0)
+        self._show(found or named, query)
 
     def _searched(self, query: str) -> list[Match]:
         """A search cannot be cancelled, so they take turns, and one that was typed over is left out."""
@@ -134,20 +139,18 @@ class SessionsScreen(Screen[None]):
             hits = browsing.hits_for(self._store, query, self._project) if query == self._query else []
         return browsing.matches(self._sessions, query, hits)
 
-    def _show(self, found: Sequence[Match], cursor: int = 0) -> None:
-        self._shown_for = self._query
+    def _show(self, found: Sequence[Match], query: str) -> None:
+        # A later answer to the same query only adds rows at the end.
+        cursor, self._shown_for = self._rows.cursor if query == self._shown_for else 0, query
         total = counted(len(self._sessions), "session")
-        self._say(f"{len(found):,} of {total}" if self._query else total)
-        empty = self.query_one(".empty", Static)
-        empty.update(Text(_NO_MATCH if self._sessions else _NO_SESSIONS))
-        empty.display, self.query_one("#panes").display = not found, bool(found)
+        self._say(f"{len(found):,} of {total}" if query else total)
+        self._empty.update(Text(_NO_MATCH if self._sessions else _NO_SESSIONS))
+        self._empty.display, self._panes.display = not found, bool(found)
         self._rows.show(found, cursor)
 
     def _say(self, state: str) -> None:
         project = line(self._project or ALL, f"bold {ACCENT}", longest=40)
-        self.query_one("#status", Static).update(
-            Text("  ").join([Text("Backstory", "bold"), project, Text(state, QUIET)])
-        )
+        self._status.update(Text("  ").join([Text("Backstory", "bold"), project, Text(state, QUIET)]))
 
     def _complain(self, fault: str) -> None:
         self.notify(line(fault).plain, severity="error", markup=False, timeout=15)
@@ -179,7 +182,7 @@ class SessionsScreen(Screen[None]):
             )
             if detail:
                 self._preview.update(preview(match, detail, self._query))
-                self.query_one(VerticalScroll).scroll_home(animate=False)
+                self._scroller.scroll_home(animate=False)
 
     def action_move(self, rows: int, pages: int) -> None:
         self._rows.move(rows, pages)

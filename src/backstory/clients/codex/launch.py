@@ -11,6 +11,11 @@ from backstory.model.errors import InputError
 
 
 def _invocation(start: Start) -> Invocation:
+    if start.session and start.text:
+        raise InputError(
+            "Codex takes no notes, themes or files into a session that it resumes. "
+            "Choose the context `brief` or `none`, or start afresh with --hand-off."
+        )
     config, files, settings = _config(start.machine), {}, {"model_reasoning_effort": start.effort}
     # Codex gives an MCP server none of its own variables, and refuses settings for one that it lacks.
     if value_at(config, ("mcp_servers", SERVER_NAME)):

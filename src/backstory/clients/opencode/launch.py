@@ -12,6 +12,8 @@ _CONFIG = "OPENCODE_CONFIG_CONTENT"
 
 
 def _invocation(start: Start) -> Invocation:
+    if start.session and start.prompt:
+        raise InputError("OpenCode takes no prompt for a session that it resumes. Leave it out, and type it.")
     options = {"--session": start.session, "--model": start.model, "--prompt": start.prompt}
     variables = {_CONFIG: _config_with_text(start)} if start.text else {}
     return Invocation([*joined(options), *start.flags], variables, start.files)

@@ -12,6 +12,7 @@ from typing import Literal
 from backstory.clients.base import Machine
 from backstory.clients.launchable import LAUNCHABLE
 from backstory.clients.launching import QUIET_VARIABLE, ROLE_VARIABLE, Start
+from backstory.local import wiring_check
 from backstory.local.launching.choices import BRIEF, Choices, checked, installed, program_of, title_of
 from backstory.local.resident import connect
 from backstory.model.errors import InputError, NotFoundError
@@ -110,6 +111,15 @@ def plan(
     chosen = replace(choices, context=context)
     key = session.key if session else None
     return Launch(action, chosen, key, arguments, folder, variables, made.files, start.scratch)
+
+
+def unbriefed(launch: Launch, machine: Machine) -> str | None:
+    """Why the brief, which a hook gives, may not arrive."""
+    client = launch.choices.client
+    for one in wiring_check.check(machine) if BRIEF in launch.choices.context else ():
+        if one.client == client and not one.ok and one.subject in ("config", "hooks", "approval"):
+            return f"{title_of(client)} may get no brief. {one.message} {one.cure}"
+    return None
 
 
 def _program(client: str, machine: Machine) -> str:
