@@ -15,7 +15,11 @@ def main() -> None:
         from backstory.hook import run_hook
 
         run_hook(words[1:])
-    elif words == ["mcp"]:
+    elif words == ["mcp", "--plugin"] and _setup_has_server():
+        from backstory.local.idle_server import serve_nothing
+
+        serve_nothing()
+    elif words in (["mcp"], ["mcp", "--plugin"]):
         from backstory.mcp import serve_stdio
 
         serve_stdio()
@@ -27,6 +31,13 @@ def main() -> None:
         from backstory.cli import main as command_line
 
         command_line()
+
+
+def _setup_has_server() -> bool:
+    from backstory.clients.base import Machine
+    from backstory.clients.claude_code.plugin import setup_has_server
+
+    return setup_has_server(Machine.current())
 
 
 def _without_home(words: list[str]) -> tuple[list[str], str | None]:

@@ -102,6 +102,7 @@ def _draw_plan(plan: Plan, *, with_diffs: bool) -> None:
         for one in plan.refusals
     ]
     table([Column(style=PROJECT, no_wrap=True), Column(overflow="fold")], rows, indent=2)
+    _mention_plugins(plan)
     if with_diffs:
         _draw_diffs(plan.changes)
     elif plan.changes and not plan.undoes:
@@ -113,6 +114,18 @@ def _draw_plan(plan: Plan, *, with_diffs: bool) -> None:
                 QUIET,
             )
         )
+
+
+def _mention_plugins(plan: Plan) -> None:
+    for client in (CLIENTS[name] for name in plan.clients):
+        if client.has_our_plugin(plan.machine):
+            then = (
+                "It stays, and keeps the memory working there until you uninstall it."
+                if plan.undoes
+                else "It gives way to setup's entries, so nothing is doubled."
+            )
+            say()
+            say(f"{client.title} has the Backstory plugin. {then}")
 
 
 def _verb(change: Change) -> str:
@@ -152,7 +165,9 @@ def _finish_undo(plan: Plan, outcome: Outcome, as_json: bool) -> None:
     stop_resident()
     if not as_json:
         say()
-        say(("✓ ", "green"), f"Backstory is out of {count(len(_done(plan, outcome)), 'client')}.")
+        plugin_stays = any(CLIENTS[name].has_our_plugin(plan.machine) for name in plan.clients)
+        whose = "Setup's entries are" if plugin_stays else "Backstory is"
+        say(("✓ ", "green"), f"{whose} out of {count(len(_done(plan, outcome)), 'client')}.")
         say(f"Your store is kept. To erase it too, delete {short_path(data_folder())}.", indent=2)
 
 

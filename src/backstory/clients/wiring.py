@@ -152,7 +152,7 @@ class Finding:
     """One link between a client and Backstory, as `doctor` reports it."""
 
     client: str
-    subject: Literal["config", "mcp", "hooks", "program", "approval", "enabled"]
+    subject: Literal["config", "mcp", "hooks", "program", "approval", "enabled", "plugin"]
     ok: bool
     message: str
     cure: str = ""
@@ -172,6 +172,8 @@ class Client:
     hooks: Hooks | None = None
     obstacles: Callable[[Machine, Documents], list[Finding]] = lambda machine, documents: []
     """What in the client's own settings keeps sound wiring from working."""
+    has_our_plugin: Callable[[Machine], bool] = lambda machine: False
+    """Whether a plugin from its marketplace runs `backstory` for what setup has not wired."""
 
 
 def on_path(machine: Machine, program: str) -> bool:

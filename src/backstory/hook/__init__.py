@@ -8,6 +8,7 @@ import os
 import sys
 import time
 
+from backstory.hook.giving_way import is_left_to_setup
 from backstory.local.address import Address
 from backstory.local.relay import PAYLOAD_BYTES, Relay, surroundings
 
@@ -80,7 +81,7 @@ def _answer(run: Run, arguments: list[str]) -> None:
     if os.isatty(0):
         os.write(2, f"{USAGE}\n".encode())
         return
-    if len(arguments) != 1 or arguments[0].startswith("-"):
+    if not arguments or arguments[1:] not in ([], ["--plugin"]) or arguments[0].startswith("-"):
         run.fail(f"The hook was given wrong arguments. {USAGE}")
         return
     pieces, size = [], 0
@@ -91,6 +92,8 @@ def _answer(run: Run, arguments: list[str]) -> None:
             pieces.append(piece)
     if size > PAYLOAD_BYTES:
         run.fail(f"The hook's input is over the limit of {PAYLOAD_BYTES // 2**20} MB.")
+        return
+    if "--plugin" in arguments and is_left_to_setup(b"".join(pieces)):
         return
     relay = Relay(run.client, sys.argv[0], run.began, run.deadline, surroundings(), b"".join(pieces))
     try:

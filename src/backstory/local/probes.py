@@ -22,6 +22,7 @@ from backstory.local.configs import files, parts
 from backstory.local.hooks import recent_failures
 from backstory.local.resident import connect, stop_resident
 from backstory.local.setup import BOM
+from backstory.local.wiring_check import PLUGIN_PROGRAM
 from backstory.model.checks import Check
 from backstory.model.notes import Note
 from backstory.model.scopes import Caller
@@ -59,6 +60,9 @@ def read_wiring(machine: Machine, client: Client) -> Wired:
                     wired.server_program = part.program(entry)
                     words = entry.get("args") or entry["command"]
                     wired.store = words[-1] if words[-2:-1] == ["--home"] else None
+    if client.has_our_plugin(machine) and not (wired.hook_program or wired.server_program):
+        # It names no data folder, so it uses the one that this environment gives.
+        return Wired(PLUGIN_PROGRAM, PLUGIN_PROGRAM, Launcher.current().home)
     return wired
 
 

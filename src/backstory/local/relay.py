@@ -5,7 +5,8 @@ import os
 PAYLOAD_BYTES = 16 * 2**20
 
 # The resident may have been started by a client that stripped the variables which say where transcripts are.
-_PLACES = ("HOME", "USERPROFILE", "APPDATA", "_CONFIG_DIR", "_DB", "_PLUGIN_ROOT", "BACKSTORY_AGENT")
+_PLACES = ("HOME", "USERPROFILE", "APPDATA", "_CONFIG_DIR", "_DB", "_PLUGIN_ROOT")
+_CHOICES = ("BACKSTORY_AGENT", "BACKSTORY_QUIET")
 
 
 class Relay:
@@ -28,4 +29,4 @@ def unpacked(body: bytes) -> Relay:
 
 
 def surroundings() -> dict[str, str]:
-    return {name: os.environ[name] for name in os.environ if name.endswith(_PLACES)}
+    return {name: os.environ[name] for name in os.environ if name.endswith(_PLACES + _CHOICES)}

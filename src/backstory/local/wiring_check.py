@@ -10,6 +10,7 @@ from backstory.local.configs import files, parts
 from backstory.local.setup import BOM, installed_clients
 from backstory.model.errors import InputError
 
+PLUGIN_PROGRAM = "backstory"
 _RUN_SETUP = "Run `backstory setup`."
 
 
@@ -40,6 +41,15 @@ def _check(machine: Machine, client: Client) -> list[Finding]:
             elif not part.find(document):
                 findings.append(_not_allowed(client, file, part))
 
+    has_plugin = client.has_our_plugin(machine)
+    if has_plugin and not any([*servers.values(), *hooks.values()]):
+        return [*_plugin_alone(machine, client), *client.obstacles(machine, documents.__getitem__)]
+    if has_plugin and _plugins_program(machine):
+        # The plugin stands in for an entry that is missing.
+        findings = findings if any(servers.values()) else []
+        servers = {place: program or PLUGIN_PROGRAM for place, program in servers.items()}
+        hooks = {place: program or PLUGIN_PROGRAM for place, program in hooks.items()}
+
     if missing := [place for place, program in servers.items() if program is None]:
         message = f"The MCP server is not in {', '.join(missing)}."
         findings = [Finding(client.name, "mcp", False, message, _RUN_SETUP)]
@@ -56,7 +66,23 @@ def _check(machine: Machine, client: Client) -> list[Finding]:
         else:
             message = f"It runs {program}, which is gone or cannot be run."
             findings.append(Finding(client.name, "program", False, message, _RUN_SETUP))
+    if has_plugin:
+        message = "The plugin is enabled too. It adds its skills, and gives way to setup's hooks and server."
+        findings.append(Finding(client.name, "plugin", True, message))
     return findings + client.obstacles(machine, documents.__getitem__)
+
+
+def _plugin_alone(machine: Machine, client: Client) -> list[Finding]:
+    enabled = Finding(client.name, "plugin", True, "The plugin brings the hooks and the MCP server.")
+    if program := _plugins_program(machine):
+        return [enabled, Finding(client.name, "program", True, f"It runs {program}.")]
+    message = f"The plugin runs `{PLUGIN_PROGRAM}`, which is not on PATH."
+    cure = "Put it on PATH, or run `backstory setup`, which names it by its full path."
+    return [enabled, Finding(client.name, "program", False, message, cure)]
+
+
+def _plugins_program(machine: Machine) -> str | None:
+    return shutil.which(PLUGIN_PROGRAM, path=machine.env.get("PATH", ""))
 
 
 def _program(part: Server | Hook, document: Json) -> str | None:

@@ -21,12 +21,12 @@ from backstory.clients.wiring import (
 NAME = "claude-code"
 
 
-def _state_file(machine: Machine) -> Path:
+def state_file(machine: Machine) -> Path:
     return machine.folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
 
 
 def installed(machine: Machine) -> bool:
-    return config_folder(machine).is_dir() or _state_file(machine).exists() or on_path(machine, "claude")
+    return config_folder(machine).is_dir() or state_file(machine).exists() or on_path(machine, "claude")
 
 
 def files(machine: Machine, launcher: Launcher) -> list[Config | Plugin]:
@@ -36,7 +36,7 @@ def files(machine: Machine, launcher: Launcher) -> list[Config | Plugin]:
     allowed = Permission(("permissions", "allow"), f"mcp__{SERVER_NAME}")
     return [
         Config(config_folder(machine) / "settings.json", [*hooks, allowed]),
-        Config(_state_file(machine), [stdio_server(launcher, type="stdio")]),
+        Config(state_file(machine), [stdio_server(launcher, type="stdio")]),
     ]
 
 
