@@ -9,7 +9,7 @@ from backstory.model.errors import ModelError
 from backstory.model.notes import CloseNote, Note
 from backstory.model.projects import Place
 from backstory.model.results import Conflict
-from backstory.model.validation import Name
+from backstory.model.validation import Count, Name
 from backstory.operations.context import Context, operation
 from backstory.operations.searching import standpoint_in
 from backstory.recall import word_vectors
@@ -47,14 +47,16 @@ def close_notes(context: Context, note: Note) -> tuple[CloseNote, ...]:
 
 
 @operation
-def conflicts(context: Context, *, project: Name | Place | None = None) -> list[Conflict]:
-    """List pairs of current notes in one scope that may contradict each other, the newest first."""
+def conflicts(
+    context: Context, *, project: Name | Place | None = None, among: Count = MOST_COMPARED
+) -> list[Conflict]:
+    """List pairs in one scope, `among` the newest current notes, that may contradict each other."""
     table = schema.notes
     with context.store.read() as connection:
         wanted = [holds(context.clock()), table.c.kind.not_in(["task", "theme", "reference"])]
         if project:
             wanted.append(table.c.project_id == require_project(connection, project).id)
-        notes = list_notes(connection, context.caller, *wanted, limit=MOST_COMPARED)
+        notes = list_notes(connection, context.caller, *wanted, limit=min(among, MOST_COMPARED))
         if not notes:
             return []
         return list(_conflicting(notes, _nearness(context, connection, notes)))
@@ -82,9 +84,11 @@ def _conflicting(notes: list[Note], nearness: Matrix) -> Iterator[Conflict]:
         for old in related[np.argsort(-nearness[new, related])][: 3 * MOST_CLOSE]:
             older = notes[old]
             named_apart = newer.subject and older.subject and newer.subject != older.subject
+            # A dreamed lesson tells of one error, in the same words as all its like.
+            are_lessons = newer.author == older.author == "dream" and "lesson" in (newer.kind, older.kind)
             if (
                 newer.project == older.project
-                and not named_apart
+                and not (named_apart or are_lessons)
                 and may_conflict(said[new], said[old], nearness[new, old])
             ):
                 yield Conflict(newer, older)
