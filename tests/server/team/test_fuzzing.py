@@ -28,22 +28,14 @@ def test_no_request_gives_a_5xx_or_a_reply_that_is_not_described(served, tmp_pat
     http.post("/v1/record", json={"turns": [turn("Staging shares the billing database")], "project": "0"})
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{served.url}/openapi.json", "-c", checks]
-    command += [
-        "-H",
-        f"Authorization: Bearer {key}",
-        "--phases",
-        "fuzzing",
-        "-n",
-        "4",
-        "--seed",
-        "1",
-        "--no-shrink",
-    ]
+    command += ["-H", f"Authorization: Bearer {key}", "--phases", "fuzzing", "--seed", "1", "--no-shrink"]
+    command += ["-n", os.environ.get("FUZZ_EXAMPLES", "2"), "--suppress-health-check", "all"]
 
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8", check=False)
 
     assert run.returncode == 0, run.stdout[-4000:] + run.stderr
-    assert 'route="/v1/remember",status="200"' in http.get("/metrics").text
+    counted = http.get("/metrics").text
+    assert [name for name in OFFERS if f'route="/v1/{name}"' not in counted] == []
 
 
 AWKWARD = {

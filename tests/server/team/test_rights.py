@@ -2,15 +2,17 @@ import pytest
 from sqlalchemy import select
 
 from backstory import Memory
+from backstory.model.code import Surveyed
 from backstory.model.errors import AccessError, NotFoundError
 from backstory.model.history import SessionSource, Turn
 from backstory.model.notes import Note
 from backstory.model.progress import Progress
-from backstory.model.results import Recorded
+from backstory.model.results import Hit, Recorded
 from backstory.model.scopes import Caller
 from backstory.server.team.offers import OFFERS
 from backstory.store.audit import list_changes
 from backstory.store.schema import metadata
+from tests.server.team.worlds import SHOP, survey
 from tests.serving import serving_folder
 from tests.turns import turn
 
@@ -158,3 +160,57 @@ def test_the_audit_log_names_what_changed_and_quotes_nothing(replicas):
         ("alice", None, "forget", (note.id,)),
     ]
     assert "walrus" not in repr(changes)
+
+
+def test_citing_a_turn_does_not_let_its_speaker_erase_anothers_note(served):
+    alice, bob = member(served), member(served, "bob")
+    for one in (alice, bob):
+        one.record([turn("We deploy on Fridays", session=f"of {id(one)}")])
+    hers, his = (
+        [{"kind": "turn", "reference": one.show(f"of {id(one)}").turns[0].id}] for one in (alice, bob)
+    )
+    alices, bobs = (served.with_key(served.key(owner)) for owner in ("alice", "bob"))
+    alone = alices.call("remember", Note, text="Deploys go to Fly.io")
+    citing = alices.call("remember", Note, text="Bob deploys on Fridays", evidence=his)
+    bobs.call("remember", Note, text="I deploy on Fridays", evidence=his)
+
+    assert bobs.call("remember", Note, text=alone.text, evidence=hers).evidence == ()
+    assert bob.forget(his[0]["reference"]).notes == 1
+    assert alice.forget(hers[0]["reference"]).notes == 0
+    assert {note.id for note in alice.notes()} == {alone.id, citing.id}
+
+
+def test_forgetting_a_project_takes_ones_own_map_and_leaves_anothers(replicas):
+    alice, bob = (replicas[0].with_key(replicas[0].key(owner)) for owner in ("alice", "bob"))
+    for one in (alice, bob):
+        one.call("capture_baseline", object, folder="/code/shop", project=SHOP, create=True)
+        one.call("capture_code", object, **survey("/code/shop", "Deploys the shop"))
+
+    erased = Memory(bob).forget(project="shop")
+
+    assert [len(one.call("surveys", list[Surveyed])) for one in (alice, bob)] == [1, 0]
+    assert (erased.projects, Memory(alice).forget(project="shop").projects) == (0, 1)
+    assert erased.remains == replicas[0].team.home.remains
+
+
+@pytest.fixture
+def with_models(home):
+    with serving_folder(home / "backstory") as served:
+        yield served
+
+
+def test_a_private_word_does_not_shape_anothers_spelling(with_models):
+    served = with_models
+    alice, bob = member(served), served.with_key(served.key("bob"))
+    alice.record([turn("The kubernox cluster is down")])
+
+    def found_by_words():
+        hits = [bob.call("search", list[Hit], query=word, explain=True) for word in ("kubernax", "kubernix")]
+        return [[round(hit.signals["words"], 1) for hit in its] for its in hits]
+
+    before = found_by_words()
+    for number in range(2):
+        alice.remember(f"My kubernax plan, part {number}", layer="user")
+
+    assert found_by_words() == before
+    assert min(map(min, before)) > 0

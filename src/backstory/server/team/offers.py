@@ -95,6 +95,21 @@ SECTIONS: dict[str, dict[str, Offer]] = {
         "forget": _WRITE,
         "forget_remains": Offer("admin", writes=True, resumable=True),
     },
+    "browsing": {
+        "facets": _READ,
+        "locate": _READ,
+        "browse_sessions": _READ,
+        "note_shelf": _READ,
+        "note_story": _READ,
+        "note_graph": _READ,
+        "task_board": _READ,
+        "theme_shelf": _READ,
+        "theme_members": _READ,
+        # Like `last`, these tell of the briefs of all of an owner's roles.
+        "transcript": Offer("person"),
+        "overview": Offer("person"),
+        "spend": Offer("person"),
+    },
     "hooks and the vault": {
         "capture": _IN_PARTS,
         "progress": _READ,
