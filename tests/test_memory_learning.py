@@ -94,3 +94,15 @@ def test_a_note_made_on_a_branch_is_labelled_on_another(shop, transport):
 
     with Memory.open(at=shop) as memory:
         assert "trial" in memory.notes()[0].stale[0]
+
+
+def test_a_dreams_note_does_not_count_as_the_persons_words(memory):
+    own = memory.remember("I want invoices numbered by year", project="shop")
+    dreamed = memory.remember("I want invoices numbered by month", project="shop", author="dream")
+
+    signals = {hit.id: hit.signals for hit in memory.search("how do I want invoices numbered?", explain=True)}
+
+    assert (
+        signals[own.id]["opening"] > 0 == signals[dreamed.id]["opening"] == signals[dreamed.id]["own_words"]
+    )
+    assert signals[own.id]["dreamed"] == 0 == signals[dreamed.id]["dreamed"] + signals[dreamed.id]["note"]

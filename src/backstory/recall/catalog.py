@@ -72,7 +72,9 @@ class Catalog:
             last_reply=np.int32,
         )
         self.sessions = Columns(project=np.int32, length=np.int64)
-        self.notes = Columns(project=np.int32, standing=np.float32, time=np.int64, expires=np.int64)
+        self.notes = Columns(
+            project=np.int32, dreamed=np.bool_, standing=np.float32, time=np.int64, expires=np.int64
+        )
         self.speakers: dict[str | None, int] = {None: 0}
         self.branches: dict[str | None, int] = {None: 0}
         self.names: dict[str, set[int]] = defaultdict(set)
@@ -95,10 +97,11 @@ class Catalog:
                 self.sessions.reach(id)
             self.sessions.project[id] = project
         notes = self.notes
-        for id, *values in changes.changed_notes(connection, revision):
+        for id, project, dreamed, *values in changes.changed_notes(connection, revision):
             if id >= notes.rows:
                 notes.reach(id)
-            notes.project[id], notes.standing[id], notes.time[id], notes.expires[id] = values
+            notes.project[id], notes.dreamed[id] = project, dreamed
+            notes.standing[id], notes.time[id], notes.expires[id] = values
         self._tally(removed, -1)
         for rows in changes.new_passages(connection, self.last_id):
             self._add(rows)

@@ -38,6 +38,7 @@ CHOSEN = {
     "phrase": 15.0,
     "keywords": 6.0,
     "note": 1.0,
+    "dreamed": -1.0,
     "standing": 2.0,
     "recency": 0.2,
     "branch": 0.5,

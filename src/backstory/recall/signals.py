@@ -136,7 +136,8 @@ def _character(scene: Scene, items: Ids, shown: Ids) -> _Measures:
     columns, query = scene.catalog.passages, scene.query
     form, traits, size = columns.form[items], columns.traits[shown], columns.size[items]
     is_note = columns.note[items] > 0
-    by_person = (form == FORMS["prompt"]) | is_note
+    is_dreamed = scene.catalog.notes.dreamed[columns.note[items]]
+    by_person = (form == FORMS["prompt"]) | is_note & ~is_dreamed
     is_dated = traits & Trait.DATED.value > 0
     characters = np.where((size > 1) | is_note, PASSAGE_LENGTH, columns.characters[shown])
     return {
@@ -152,6 +153,7 @@ def _character(scene: Scene, items: Ids, shown: Ids) -> _Measures:
         "tells": by_person * ~is_note * ((traits & Trait.FIRST_PERSON.value > 0) * 0.5 + is_dated * 0.5),
         "tells_when": is_dated * query.asks_when,
         "note": is_note,
+        "dreamed": is_dreamed,
     }
 
 

@@ -59,5 +59,6 @@ def changed_notes(connection: Connection, revision: int) -> Rows:
     times = (
         func.coalesce(type_coerce(time, BigInteger), 0) for time in (notes.c.valid_from, notes.c.expires)
     )
-    query = select(notes.c.id, func.coalesce(notes.c.project_id, 0), notes.c.standing, *times)
+    project, is_dreamed = func.coalesce(notes.c.project_id, 0), notes.c.author == "dream"
+    query = select(notes.c.id, project, is_dreamed, notes.c.standing, *times)
     return connection.execute(query.where(notes.c.revision > revision)).all()
