@@ -4,18 +4,19 @@ import json
 import time
 from concurrent.futures import wait
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backstory.clients.base import Cause, Moment
 from backstory.clients.launching import QUIET_VARIABLE
-from backstory.failures import log_files
+from backstory.failures import log_error, log_files
 from backstory.local.hook_events import Event, first_to_speak, may_brief
 from backstory.local.intake import Intake
 from backstory.local.transcripts import Transcript
-from backstory.model.errors import NotFoundError
+from backstory.model.errors import BackstoryError, NotFoundError
+from backstory.model.framing import framed
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Detail, StoredTurn
 from backstory.model.validation import MAX_QUERY
@@ -35,6 +36,12 @@ CAPTURE_SECONDS: dict[Moment, float] = {
 }
 _ANSWER_SECONDS = 0.6
 _MARK_SECONDS = 0.1
+# Left for this machine's memory, when a server has not answered.
+_AT_HOME_SECONDS = 0.35
+_UNREACHED = (
+    "The team's memory (the store {}) was not reached, so its rules and decisions are missing here. "
+    "`backstory doctor` says why."
+)
 _LOADED_BYTES = 2**18
 _RECENT_TURNS = 50
 
@@ -61,7 +68,8 @@ def recent_failures(limit: int = 20) -> list[Failure]:
 
 def answer(event: Event, store: "Router", intake: Intake) -> bytes:
     """Capture what the event has made ready, and return what the hook is to print."""
-    call, store = event.call, store.acting_for(event.caller)
+    call = event.call
+    store = store.acting_for(event.caller).unasked(until=event.relay.deadline - _AT_HOME_SECONDS)
     place = locate(call.folder) if call.folder else None
     if is_ignored(store.settings.ignore, call.folder, place) or store.call("paused", bool):
         return b""
@@ -70,7 +78,15 @@ def answer(event: Event, store: "Router", intake: Intake) -> bytes:
         return b""
     store = store.in_session(event.client, call.session)
     marked = intake.await_marks(_MARK_SECONDS, (event.client, call.session))
-    moment, brief = _Recall(event, store, place).for_moment(marked=marked)
+    try:
+        moment, brief = _Recall(event, store, place).for_moment(marked=marked)
+    except BackstoryError as error:
+        if not store.is_remote:
+            raise
+        log_error(event.client, error)
+        # The mark follows this store too, so what is said from here never reaches the server.
+        store, unreached = store.at_home(), _UNREACHED.format(store.name)
+        moment, brief = _Recall(event, store, place, unreached).for_moment(marked=marked)
     # Past the deadline the hook is gone, and the session must not count as having been told.
     if time.time() > event.relay.deadline or (brief.text and not first_to_speak(event.relay)):
         return b""
@@ -93,8 +109,8 @@ def _capture(event: Event, intake: Intake) -> None:
 
 
 class _Recall:
-    def __init__(self, event: Event, store: "Router", place: Place | None) -> None:
-        self._event, self._call, self._store = event, event.call, store
+    def __init__(self, event: Event, store: "Router", place: Place | None, notice: str = "") -> None:
+        self._event, self._call, self._store, self._notice = event, event.call, store, notice
         self._whose = {"client": event.client, "session": event.call.session}
         self._where = {"project": place, **self._whose}
 
@@ -120,16 +136,18 @@ class _Recall:
         return moment, Brief()
 
     def _brief(self, cause: Cause) -> Brief:
-        return self._store.call(
+        notice = f"{framed(self._notice)}\n" if self._notice else ""
+        brief = self._store.call(
             "brief",
             Brief,
             cause=cause,
             task=self._call.prompt[:MAX_QUERY],
-            cap=self._event.hooks.cap,
+            cap=self._event.hooks.cap - len(notice.encode()),
             already_loaded=self._already_loaded(),
             subagent=self._call.moment == "subagent",
             **self._where,
         )
+        return replace(brief, text=(notice + brief.text).rstrip()) if notice else brief
 
     def _already_loaded(self) -> str:
         texts = []

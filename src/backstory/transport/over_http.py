@@ -75,7 +75,7 @@ class OverHttp:
             headers={"Authorization": f"Bearer {key}", "User-Agent": f"backstory/{__version__}"},
             # A proxy would take the key off this machine, and loading certificates takes 20 ms.
             trust_env=not is_loopback(address.host),
-            verify=address.scheme == "https",
+            verify=address.scheme == "https" and httpx2.create_ssl_context(),
         )
 
     def acting_for(self, caller: Caller) -> Self:
