@@ -56,7 +56,7 @@ def _of_a_database(url: str) -> str:
 class StoreSettings(Section):
     path: Annotated[str, Field(pattern=r"^[^\x00]+$")] | None = None
     """Its folder, by default `stores/NAME` in the data folder."""
-    database: Annotated[str, AfterValidator(_of_a_store)] | None = Field(None, repr=False)
+    database: Annotated[str, AfterValidator(_of_a_store)] | None = Field(default=None, repr=False)
     """The URL of its own PostgreSQL database, in which `?store=` may give it another name."""
     folders: tuple[Annotated[str, Field(pattern=r"^\s*[^\s\x00][^\x00]*$")], ...] = ()
     """Folders, or glob patterns, whose sessions go to it."""
@@ -70,7 +70,7 @@ class StoreSettings(Section):
 
 
 class Settings(Section):
-    database: Annotated[str, AfterValidator(_of_a_database)] | None = Field(None, repr=False)
+    database: Annotated[str, AfterValidator(_of_a_database)] | None = Field(default=None, repr=False)
     """The URL of the PostgreSQL database for every store that names no `path` or `database` of its own."""
     ignore: tuple[str, ...] = ()
     """Folders, or glob patterns, whose sessions are never captured."""
