@@ -1,39 +1,26 @@
 """The pages behind the team server's gate."""
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
-from starlette.routing import Router
 
 from backstory.model.errors import AccessError, InputError, NotFoundError
 from backstory.model.notes import Note
 from backstory.server.team.calls import Calls
-from backstory.server.team.gate import Gate
 from backstory.server.team.rights import seat_for
-from backstory.server.team.team import Team
-from backstory.server.team.telemetry import Telemetry
-from backstory.server.team.web_routes import team_web_routes
-from backstory.settings import load_settings
 from backstory.store.keys import revoke_key
 from backstory.web.keyring import Keyring
-from tests.serving import Served, serving_app
+from tests.serving import serving_folder
 from tests.web.browsing import assert_accessible, token, watched_page
 from tests.web.history import CARTS, capture, inject
 
 
 @pytest.fixture
 def replica(home):
-    def start():
-        folder = home / "backstory"
-        team = held.enter_context(closing(Team.open(folder, load_settings(folder), "present")))
-        routes = team_web_routes(team)
-        app = Gate(Router(routes), team, Telemetry(), routes, "Bearer")
-        return Served(team, held.enter_context(serving_app(app)), held)
-
     with ExitStack() as held:
-        yield start
+        yield lambda: held.enter_context(serving_folder(home / "backstory"))
 
 
 def calls(served, key):

@@ -58,6 +58,8 @@ def test_search_answers_as_one_types_narrows_and_explains(page):
         "carts", ignore_case=True
     )
     page.get_by_label("Project").select_option("mailer")
+    page.wait_for_url("**project=mailer")
+    expect(page.locator("#hits")).to_have_attribute("aria-busy", "false")
     expect(hits).to_have_count(1)
     hits.get_by_text("Why:").click()
     expect(hits.get_by_text("Has your words", exact=True)).to_be_visible()

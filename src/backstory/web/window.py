@@ -1,5 +1,6 @@
 """The web app as a desktop window."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -20,6 +21,9 @@ def window_opener() -> Callable[[str], None]:
         ) from None
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise InputError("There is no display to open a window on. `backstory ui --no-open` prints a link.")
+
+    # It logs a traceback for each toolkit that it tries and does not find.
+    logging.getLogger("pywebview").setLevel(logging.CRITICAL)
 
     def show(link: str) -> None:
         webview.settings["ALLOW_DOWNLOADS"] = True

@@ -7,7 +7,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
-_MARKS = re.compile(r"(?<!\S)#{2,6} |^# |```\w*|(?<![\w*])\*\*([\w`][^*\n]*)\*\*(?!\w)", re.MULTILINE)
+_MARKS = re.compile(r"(?<!\S)#{2,6} |^# |```\w*|(?<![\w*])\*\*([^\s*/][^*\n]*)\*\*(?!\w)", re.MULTILINE)
 _CLIENTS = {
     "claude-code": "Claude Code",
     "codex": "Codex",

@@ -11,7 +11,7 @@ from backstory.web.visits import Visit
 @page("/go/{id:path}")
 def go(visit: Visit) -> Response:
     id = visit.path["id"].strip()
-    if not (found := visit.call("locate", list[Located], ids=[id])):
+    if not (found := id and visit.call("locate", list[Located], ids=[id])):
         raise NotFoundError(f"No note, turn or session here has the id {id!r}. It may have been forgotten.")
     return visit.redirect(address_of(found[0]))
 

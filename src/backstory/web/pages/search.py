@@ -38,7 +38,10 @@ def search(visit: Visit) -> Response:
         found, trouble = _found(visit), ""
     except (InputError, NotFoundError) as error:  # the filters stay on the page, to be corrected
         found, trouble = {}, str(error)
-    values = {"query": visit.query.text("q"), "filtered": any(map(visit.query.text, _FILTERS))} | found
+    values: dict[str, Any] = {
+        "query": visit.query.text("q"),
+        "filtered": any(map(visit.query.text, _FILTERS)),
+    } | found
     if "hits_only" in visit.query:
         return visit.render("search_hits.html", trouble=trouble, **values)
     return visit.render(

@@ -3,25 +3,30 @@
 const PAUSE_MILLISECONDS = 140;
 const form = document.getElementById("search");
 const hits = document.getElementById("hits");
-let timer, running;
+let timer;
 
-async function search() {
-  clearTimeout(timer);
-  running?.abort();
-  const { signal } = (running = new AbortController());
-  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  history.replaceState(null, "", `?${query}`);
-  hits.ariaBusy = "true";
+const typed = () => String(new URLSearchParams([...new FormData(form)].filter(([, value]) => value)));
+
+async function show(query) {
   try {
-    const response = await fetch(`?${query}&hits_only=1`, { signal });
+    const response = await fetch(`?${query}&hits_only=1`);
     // The whole page then says what is wrong, such as a sign-in that has ended.
     if (!response.ok) return location.reload();
     hits.innerHTML = await response.text();
     document.getElementById("found").textContent = `${hits.querySelectorAll("[data-row]").length} hits`;
   } catch {
-    if (signal.aborted) return;
     hits.textContent = "Backstory does not answer. Check that it is still running.";
   }
+}
+
+// One at a time, and then the latest: the server would finish an abandoned search all the same.
+async function search() {
+  clearTimeout(timer);
+  history.replaceState(null, "", `?${typed()}`);
+  if (hits.ariaBusy === "true") return;
+  hits.ariaBusy = "true";
+  let shown;
+  while (shown !== typed()) await show((shown = typed()));
   hits.ariaBusy = "false";
 }
 
