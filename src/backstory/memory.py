@@ -27,6 +27,7 @@ from backstory.model.results import (
     Session,
 )
 from backstory.model.scopes import Caller
+from backstory.model.sharing import Shared
 from backstory.model.themes import Theme
 from backstory.model.work import Standing, WrapUp
 from backstory.routing.opening import open_at
@@ -473,6 +474,12 @@ class Memory:
         from backstory.vault.forgetting import clear_copies
 
         return clear_copies(erased, self._as_role)
+
+    def share(self, id: str, *, to: str | None = None, dry_run: bool = False) -> Shared:
+        """Send one note or session to a connected server's store. `to` names it, if there are several."""
+        from backstory.routing.sharing import share
+
+        return share(self._transport, id, to=to, dry_run=dry_run)
 
     def export(self, path: str | os.PathLike[str]) -> Exported:
         """Write everything to one file. A name that ends in .gz packs it."""

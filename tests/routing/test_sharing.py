@@ -37,7 +37,7 @@ def test_a_note_goes_once_as_it_stands_and_again_after_an_edit(alice, diary, tea
 def test_a_shared_successor_retires_the_note_that_was_shared_before(alice, diary, team):
     router = alice.router()
     old = Memory(router).remember("Deploys go to Heroku")
-    share(router, old.id)
+    Memory(router).share(old.id)
 
     share(router, Memory(router).remember("Deploys go to Fly.io", supersedes=old.id).id)
 
