@@ -250,6 +250,8 @@ def _crashed(reading: _Reading, candidates: list[Candidate]) -> Session | None:
 @operation
 def mark_injected(context: Context, *, client: Name, session: Name, moment: Name, brief: Brief) -> None:
     """Log what a session was given. An empty brief at the moment "start" still counts as its briefing."""
+    # The log's tokens are summed in SQL, as 32-bit numbers.
+    brief = replace(brief, tokens=min(max(brief.tokens, 0), 2**31 - 1))
     with context.store.write() as connection:
         if gone := briefing.forgotten_among(connection, brief.reasons):
             kept = {id: why for id, why in brief.reasons.items() if id not in gone}

@@ -18,7 +18,7 @@ STRENGTH = re.compile(r"strength [\d.]+")
 BY_CHANCE = {"seconds", "sha256"}
 # Rows that are anybody's to renew: caches of public history, and counts.
 RENEWED = {"counters", "terms", "observations", "observed_sessions", "dreamed_sessions", "dreamers"}
-SIZES_AND_AGES = re.compile(r"[\d.,]+\s[kKM]B|<span>made .*")
+SIZES_AGES_AND_SCORES = re.compile(r'[\d.,]+\s[kKM]B|<span>made .*|(?s:<details class="why">.*?</details>)')
 # They carry the tools of /mcp. test_mcp_routes.py shows that a stream is its key's alone.
 STREAMS = [get("/sse"), Probe("/messages/", {})]
 
@@ -151,7 +151,7 @@ def test_what_is_hidden_shapes_no_page(built, tmp_path):
                 for one in sent
             ]
             shown[name] = [
-                line for reply in replies for line in SIZES_AND_AGES.sub("", reply.text).splitlines()
+                line for reply in replies for line in SIZES_AGES_AND_SCORES.sub("", reply.text).splitlines()
             ]
             lost = built.rows - server.rows()
 

@@ -5,6 +5,8 @@ from functools import cache
 from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core.core_schema import TupleSchema
 
 from backstory.model.access import Grant
 from backstory.model.results import Merged
@@ -48,6 +50,15 @@ class Health(BaseModel):
     status: Literal["ok"]
 
 
+class _PlainLists(GenerateJsonSchema):
+    def tuple_schema(self, schema: TupleSchema) -> Schema:
+        """Schemathesis cannot check a reply against `prefixItems`, and a pair of like things needs none."""
+        made = super().tuple_schema(schema)
+        if (parts := made.get("prefixItems")) and all(part == parts[0] for part in parts):
+            made["items"] = made.pop("prefixItems")[0]
+        return made
+
+
 def _parameter(name: str, place: str, description: str, **schema: Any) -> Schema:
     return {"name": name, "in": place, "description": description, "schema": {"type": "string"} | schema}
 
@@ -71,6 +82,7 @@ def description() -> Schema:
     made, shared = TypeAdapter.json_schemas(
         [(key, "validation", TypeAdapter(kind)) for key, kind in types.items()],
         ref_template="#/components/schemas/{model}",
+        schema_generator=_PlainLists,
     )
     content = {key: {"application/json": {"schema": schema}} for (key, _), schema in made.items()}
     paths: Schema = {}
