@@ -17,7 +17,7 @@ from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
 
 _WAITING = 10
-_FIRST_COMPARED = 50
+_FIRST_COMPARED = 25
 _CHECKED = 50, 500
 _MOST_PAIRS = 50
 
