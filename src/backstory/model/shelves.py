@@ -17,7 +17,7 @@ class Shelf:
 
 
 @dataclass(frozen=True, slots=True)
-class Quote:
+class Citation:
     """The start of a turn that a note rests on."""
 
     id: str
@@ -43,7 +43,7 @@ class Story:
     is_own: bool
     chain: tuple[Note, ...]
     """It, what it replaced and what replaced it, the newest first."""
-    quotes: tuple[Quote, ...]
+    quotes: tuple[Citation, ...]
     worked: int
     failed: int
     outcomes: tuple[Outcome, ...]

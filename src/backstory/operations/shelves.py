@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 
 from backstory.model.notes import CLOSED_STATES, Author, Note, NoteKind, NoteStatus, TaskState
 from backstory.model.scopes import Caller
-from backstory.model.shelves import Lane, Members, Outcome, Quote, Shelf, Story, ThemeCard, ThemeShelf
+from backstory.model.shelves import Citation, Lane, Members, Outcome, Shelf, Story, ThemeCard, ThemeShelf
 from backstory.model.themes import Page
 from backstory.model.validation import Count, Line, Name
 from backstory.operations.context import Context, operation
@@ -111,13 +111,14 @@ def _chain(connection: Connection, caller: Caller, note: Note) -> list[Note]:
     return chain
 
 
-def _quotes(connection: Connection, caller: Caller, note: Note) -> tuple[Quote, ...]:
+def _quotes(connection: Connection, caller: Caller, note: Note) -> tuple[Citation, ...]:
     cited = [one.reference for one in note.evidence if one.kind == "turn"][:1000]
     start = func.substr(turns.c.text, 1, _QUOTE_LENGTH)
     query = select(turns.c.key, turns.c.speaker, turns.c.form, start, turns.c.time).join_from(turns, sessions)
     query = query.where(turns.c.key.in_(cited), visible(sessions, caller))
     return tuple(
-        Quote(*row) for row in connection.execute(query.order_by(turns.c.time, turns.c.id).limit(MOST_QUOTES))
+        Citation(*row)
+        for row in connection.execute(query.order_by(turns.c.time, turns.c.id).limit(MOST_QUOTES))
     )
 
 
