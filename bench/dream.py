@@ -1,16 +1,19 @@
 """How a dream's time grows with the sessions that it reads, and with the store around them.
 
-python -m bench.dream [--sessions 200] [--rounds 12]
+python -m bench.dream [--sessions 50] [--rounds 8]
 """
 
 import argparse
+import json
 import random
+import re
 import tempfile
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from importlib.metadata import distribution
 from pathlib import Path
-from statistics import median
+from statistics import fmean
 from typing import Any
 
 from backstory.model.dreams import Dream
@@ -21,7 +24,6 @@ from backstory.recall.indexing import embed_all
 from backstory.transport.in_process import InProcess
 
 SESSIONS_A_FEATURE, SESSIONS_A_PROJECT = 4, 50
-_SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _CHECKS = ("pytest", "npm test", "go test ./...", "cargo test", "make check")
 _CORRECTIONS = (
     "No, never push to main directly.",
@@ -30,18 +32,22 @@ _CORRECTIONS = (
 )
 
 
-def _words(rng: random.Random, count: int) -> list[str]:
-    return ["".join(rng.choices(_SYLLABLES, k=rng.randint(2, 4))) for _ in range(count)]
+def _vocabulary() -> list[str]:
+    """Real words, roughly the commonest first. To an embedding model all invented ones mean the same."""
+    file = distribution("wordllama").locate_file("wordllama/tokenizers/l2_supercat_tokenizer_config.json")
+    tokens = json.loads(file.read_text(encoding="utf-8"))["model"]["vocab"]
+    return [token[1:] for token in sorted(tokens, key=tokens.get) if re.fullmatch("▁[a-z]{4,}", token)]
 
 
-_COMMON = _words(random.Random(0), 2000)
+_WORDS = _vocabulary()
+_COMMON, _RARE = _WORDS[:2000], _WORDS[2000:]
 _BY_RANK = [1 / rank for rank in range(1, len(_COMMON) + 1)]
 
 
 def add_session(store: InProcess, number: int) -> None:
     """A few sessions share a feature's words, files, branch and ticket. Some fail and recover."""
     rng, feature = random.Random(number), number // SESSIONS_A_FEATURE
-    topic = _words(random.Random(f"feature {feature}"), 8)
+    topic = random.Random(f"feature {feature}").sample(_RARE, 8)
     project = number // SESSIONS_A_PROJECT + rng.choice([0, 0, 1])
     folder, check = f"/code/repo{project}", _CHECKS[project % len(_CHECKS)]
 
@@ -85,7 +91,7 @@ def timed_dream(store: InProcess) -> tuple[float, int]:
 
 
 def measure(sessions: int, rounds: int) -> tuple[float, float]:
-    """Return the time of a first dream, and the median of those that follow one new session each."""
+    """Return the time of a first dream, and the mean of those that follow one new session each."""
     with tempfile.TemporaryDirectory() as folder, closing(InProcess.open(Path(folder), Caller())) as store:
         for number in range(sessions):
             add_session(store, number)
@@ -94,16 +100,14 @@ def measure(sessions: int, rounds: int) -> tuple[float, float]:
         for number in range(sessions, sessions + rounds):
             add_session(store, number)
             single.append(timed_dream(store)[0])
-    print(f"{sessions:,} sessions: {whole:.2f} s for {changes:,} changes; one more, {median(single):.3f} s")
-    return whole, median(single)
+    print(f"{sessions:,} sessions: {whole:.2f} s for {changes:,} changes; one more, {fmean(single):.2f} s")
+    return whole, fmean(single)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--sessions", type=int, default=200, help="in the small store; the large has 10 times"
-    )
-    parser.add_argument("--rounds", type=int, default=12, help="of one new session")
+    parser.add_argument("--sessions", type=int, default=50, help="in the small store; the large has 10 times")
+    parser.add_argument("--rounds", type=int, default=8, help="of one new session")
     arguments = parser.parse_args()
     print("To load the models, and not counted:")
     measure(8, 1)

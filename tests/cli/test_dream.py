@@ -89,6 +89,17 @@ def test_into_leaves_the_first_store_untouched(run, lesson, tmp_path, home):
         assert [note.kind for note in new.notes()] == ["lesson"]
 
 
+def test_notes_that_a_policy_holds_for_review_are_told_as_such(run, script, memory, tmp_path):
+    (tmp_path / "backstory.toml").write_text('policy = "review"', encoding="utf-8")
+    script(add("Builds need Go"))
+
+    shown = run("dream", "--apply")
+
+    assert "+ propose fact" in shown.out
+    assert "1 proposed note will take effect only after" in shown.err
+    assert len(memory.notes(pending=True)) == 1
+
+
 def test_text_in_the_diff_is_no_terminal_control(run, script):
     script(add("Red \x1b[31m [bold]text"))
     assert "+ Red \\x1b[31m [bold]text" in run("dream").out
@@ -125,13 +136,20 @@ def test_an_unattended_failure_is_told(run, memory, home):
     assert "the last unattended run failed in dream" in run("dream", "list").out
 
 
-def test_the_idle_resident_dreams_once(lesson, memory, transport, home):
-    settings(home, "[dream]\nquiet_seconds = 0.2")
+def test_the_idle_resident_gives_way_and_dreams_once(run, lesson, memory, transport, home, model):  # noqa: F811
+    memory.record([turn("Please add an index on the customer column.")], project="shop")
+    lines = f'[language_model]\nprovider = "openai"\nmodel = "small"\nurl = "{model.settings().url}"'
+    settings(home, f"[dream]\nquiet_seconds = 2\n{lines}")
+    answering, model.script = model.script, model.stall
     start_resident()
+    eventually(lambda: model.requests)
+    model.script = answering
+
+    assert run("search", "index").status == 0
 
     assert eventually(lambda: transport.call("dream_status", DreamStatus).check_up).faults == ()
     assert "lesson" in [note.kind for note in memory.notes()]
-    assert len(transport.call("list_dreams", object)) == 1
+    assert [one.ending for one in memory.dreams()] == ["finished", "cancelled"]
 
 
 def test_a_failing_model_loses_no_work(run, memory, transport, home, model, monkeypatch):  # noqa: F811
@@ -147,11 +165,12 @@ def test_a_failing_model_loses_no_work(run, memory, transport, home, model, monk
     assert run("dream", "--apply", "--json").json["postponed"] == 1
     assert transport.call("dream_status", DreamStatus).notice.startswith("1 session waits for the next dream")
 
-    model.script = lambda text: saying(NOTHING | {"decisions": [decision(said)]})
+    model.script = lambda text: saying(NOTHING | {"decisions": [decision(said), decision("Nobody said it.")]})
     found = run("dream", "--apply", "--json", "--model", "big", "--steer", "Only databases").json
     assert (found["postponed"], found["model"], model.requests[-1]["model"]) == (0, "big", "big")
     assert "Only databases" in json.dumps(model.requests[-1])
     assert found["tokens"] > 0
+    assert "Dropped 1 claim of the model" in run("dream", "show").out
     assert [note.text for note in memory.notes(kind="decision")] == [said]
     assert transport.call("dream_status", DreamStatus).notice is None
 

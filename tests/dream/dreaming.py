@@ -1,8 +1,14 @@
 """Dream with chosen steps, through the real engine."""
 
+import pytest
+
 from backstory.dream.run import Choice
 from backstory.model.dreams import Dream
 from backstory.operations.dreaming import run_for
+
+SQLITE = pytest.mark.backends("sqlite")
+both = pytest.mark.backends("sqlite", "postgres")
+"""For the tests that between them reach each statement of a step."""
 
 
 def dreamed(transport, *steps, apply=True, again=False, steering=""):

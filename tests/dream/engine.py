@@ -27,7 +27,7 @@ def _observe(session, turns):
 
 
 def _page(snapshot):
-    said = observed(snapshot.connection, snapshot.caller, "said")
+    said = observed(snapshot.connection, snapshot.caller, "said", keys=["all"])
     if not (said and snapshot.sessions):
         return
     note = find_note(snapshot.connection, snapshot.caller, PAGE)

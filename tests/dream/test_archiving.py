@@ -2,9 +2,10 @@ import pytest
 
 from backstory.dream import archiving
 from backstory.model.notes import Evidence, Task
-from tests.dream.tidying import IN_PROCESS, Shelf
+from tests.dream.dreaming import SQLITE, both
+from tests.dream.tidying import Shelf
 
-pytestmark = IN_PROCESS
+pytestmark = SQLITE
 
 
 @pytest.fixture
@@ -21,6 +22,7 @@ def archived(shelf):
     return {change.note for change in shelf.dream() if change.action == "archive"}
 
 
+@both
 def test_only_old_unused_detail_is_archived(shelf):
     unused, closed = (
         shelf.remember("The logo is teal."),
@@ -58,6 +60,7 @@ def test_a_note_is_unused_only_after_sessions_passed_it_over(shelf):
     assert archived(shelf) == {note.id}
 
 
+@both
 def test_what_keeps_failing_goes_and_once_restored_stays(shelf):
     failing, unlucky = (
         shelf.remember("Run make a", kind="lesson"),

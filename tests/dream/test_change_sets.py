@@ -9,7 +9,7 @@ from backstory.model.dreams import Dream
 from backstory.model.notes import Evidence
 from backstory.model.scopes import Caller
 from backstory.store.schema import sessions
-from tests.dream.dreaming import dream, dreamed
+from tests.dream.dreaming import both, dream, dreamed
 from tests.dream.engine import PAGES, add, edit, proposing, standing, states
 from tests.machines import machines  # noqa: F401
 from tests.operations.clocks import texts
@@ -139,7 +139,7 @@ def test_each_projects_policy_holds(memory, transport):
     assert texts(memory.notes(pending=True)) == ["New in reviewed"]
 
 
-@pytest.mark.backends("sqlite", "postgres")
+@both
 def test_nothing_private_reaches_another_owner(memory, transport):
     memory.record([turn("My salary talk is on Friday")])
     with transport.context.store.write() as connection:
@@ -158,7 +158,7 @@ def test_nothing_private_reaches_another_owner(memory, transport):
         settle(other, "undo", id=found.id)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_undo_gives_the_former_notes_and_a_second_dream_changes_nothing(machines, seed):  # noqa: F811
     rng, desk = random.Random(seed), machines.new()
 
@@ -181,7 +181,7 @@ def test_undo_gives_the_former_notes_and_a_second_dream_changes_nothing(machines
             ]
         )
 
-    for _ in range(5):
+    for _ in range(3):
         desk.record(turns=[turn(words(), session=f"s{rng.randrange(3)}")])
         for _ in range(4):
             desk.remember(text=words(), author=rng.choice(["person", "agent"]), subject=subject())

@@ -1,9 +1,12 @@
 import pytest
 
+from backstory.dream import saved
 from backstory.dream.commands import STEP
 from backstory.dream.commands.sightings import sightings_in
-from tests.dream.dreaming import dream
+from tests.dream.dreaming import SQLITE, both, dream
 from tests.dream.worklog import ROOT, bad, ok, unstored, work
+
+pytestmark = SQLITE
 
 
 def seen(*lines):
@@ -77,6 +80,7 @@ def test_a_shell_that_moved_keeps_its_folder():
     assert seen(ok("cd web"), ok("npm test")) == [("Test", "cd web && npm test")]
 
 
+@both
 def test_one_note_follows_the_project(transport, memory):
     work(transport, ok("npm test"), ok("make build"), ok("npm run lint"))
     assert dream(transport, STEP) == []
@@ -103,6 +107,15 @@ def test_a_note_goes_with_its_last_command_and_returns_with_the_next(transport):
     work(transport, ok("nox"))
     [change] = dream(transport, STEP)
     assert change.text.endswith("- Test: `nox`")
+
+
+def test_the_note_is_found_behind_any_number_of_newer_ones(transport, memory, monkeypatch):
+    monkeypatch.setattr(saved, "_MOST_READ", 1)
+    work(transport, *[ok("tox")] * 3)
+    dream(transport, STEP)
+    memory.remember("CI runs tox and make build", project="shop")
+    work(transport, *[ok("make build")] * 3)
+    assert [change.action for change in dream(transport, STEP)] == ["edit"]
 
 
 def test_commands_that_someone_saved_are_not_listed_again(transport, memory):

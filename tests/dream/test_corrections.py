@@ -10,8 +10,10 @@ from backstory.model.scopes import Caller
 from backstory.recall.models import Models
 from backstory.settings import Settings
 from backstory.transport.in_process import InProcess
-from tests.dream.dreaming import dream, dreamed
+from tests.dream.dreaming import SQLITE, both, dream, dreamed
 from tests.dream.worklog import START, ok, prompt, reply, work
+
+pytestmark = SQLITE
 
 PNPM = "use pnpm, not npm"
 
@@ -98,6 +100,7 @@ def test_wordings_agree_only_if_they_ask_the_same(likeness, one, other, agree):
     assert likeness.agrees(first, second) is agree
 
 
+@both
 def test_a_correction_in_three_sessions_waits_as_a_rule(transport, memory):
     texts = [f"No, {PNPM}.", "please use pnpm instead of npm", "we use pnpm here", "don't use npm"]
     turns = [{"session": str(at), "speaker": "user", "text": text} for at, text in enumerate(texts)]

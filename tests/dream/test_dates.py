@@ -6,7 +6,10 @@ import pytest
 
 from backstory.dream import dates
 from backstory.dream.dates.phrases import dated
-from tests.dream.tidying import IN_PROCESS, Shelf
+from tests.dream.dreaming import SQLITE
+from tests.dream.tidying import Shelf
+
+pytestmark = SQLITE
 
 THURSDAY = date(2026, 3, 5)
 
@@ -111,9 +114,6 @@ def shelf(transport, monkeypatch):
         time.tzset()
         yield Shelf(transport, dates.STEP)
     time.tzset()
-
-
-pytestmark = IN_PROCESS
 
 
 def test_each_sentence_counts_from_the_local_day_on_which_it_was_written(shelf):

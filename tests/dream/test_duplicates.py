@@ -12,7 +12,10 @@ from backstory.dream.step import Step
 from backstory.model.changes import Change, dreamed_id
 from backstory.model.notes import Evidence, Note
 from backstory.model.scopes import Caller
-from tests.dream.tidying import IN_PROCESS, Shelf
+from tests.dream.dreaming import SQLITE, both
+from tests.dream.tidying import Shelf
+
+pytestmark = SQLITE
 
 TESTS = Path(__file__).parents[1]
 THEN = datetime(2026, 3, 5, tzinfo=UTC)
@@ -127,14 +130,12 @@ def test_a_merge_loses_no_word_that_carries_a_fact():
     assert merges > 150
 
 
-pytestmark = IN_PROCESS
-
-
 @pytest.fixture
 def shelf(transport):
     return Shelf(transport, duplicates.STEP, dates.STEP)
 
 
+@both
 def test_the_survivor_keeps_every_fact_and_supersedes_the_rest(shelf):
     file, commit = Evidence("file", "cache.py"), Evidence("commit", "abc1234")
     first = shelf.remember(

@@ -5,8 +5,11 @@ import pytest
 from backstory.dream import commands, corrections
 from backstory.dream.lessons import STEP
 from backstory.dream.lessons.lesson import Lesson
-from tests.dream.dreaming import dream
+from backstory.store import observations
+from tests.dream.dreaming import SQLITE, both, dream
 from tests.dream.worklog import ROOT, bad, edit, ok, prompt, reply, unstored, work
+
+pytestmark = SQLITE
 
 NO_YAML = "ModuleNotFoundError: No module named 'yaml'"
 NO_SERVER = 'psql: error: connection to server at "localhost" (::1), port 5432 failed: Connection refused'
@@ -309,6 +312,22 @@ def test_a_lesson_seen_again_gains_evidence_and_no_second_note(transport, memory
     assert dream(transport, STEP, again=True) == []
 
 
+@both
+def test_only_the_latest_sightings_in_its_own_project_are_read(transport, monkeypatch):
+    monkeypatch.setattr(observations, "LATEST", 2)
+    for project in ("shop", "shop", "shop", "blog", None):
+        work(transport, *INSTALLED, project=project)
+    cited = {change.project: len(change.evidence) for change in dream(transport, STEP)}
+    assert cited == {"shop": 6, "blog": 3, None: 3}
+
+
+def test_a_renamed_project_keeps_its_one_lesson(transport, memory):
+    work(transport, *INSTALLED)
+    dream(transport, STEP)
+    memory.rename_project("shop", "store")
+    assert dream(transport, STEP, again=True) == []
+
+
 def test_a_pass_by_chance_counts_only_when_it_recurs(transport):
     flaky = [bad("yarn test", "Error: Timeout of 2000ms exceeded in checkout hook"), ok("yarn test")]
     work(transport, *flaky)
@@ -321,6 +340,7 @@ def test_a_pass_by_chance_counts_only_when_it_recurs(transport):
 @pytest.mark.parametrize(
     ("saved", "count"), [("Do pip install pyyaml before pytest", 0), ("pytest is run in CI on each push", 1)]
 )
+@both
 def test_a_lesson_that_someone_saved_is_not_made_again(transport, memory, saved, count):
     memory.remember(saved, project="shop")
     work(transport, *INSTALLED)

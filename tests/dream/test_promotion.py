@@ -5,12 +5,12 @@ from backstory.dream import promotion
 from backstory.dream.step import Step
 from backstory.model.changes import Change, dreamed_id
 from backstory.model.errors import InputError
-from tests.dream.tidying import IN_PROCESS, Shelf, release
+from tests.dream.dreaming import SQLITE, both
+from tests.dream.tidying import Shelf, release
+
+pytestmark = SQLITE
 
 LESSON = "Run `make gen` before `make test`."
-
-
-pytestmark = IN_PROCESS
 
 
 @pytest.fixture
@@ -25,6 +25,7 @@ def proved(shelf, note, *results):
     return shelf.dream()
 
 
+@both
 def test_a_lesson_that_keeps_working_waits_to_be_a_rule(shelf):
     lesson = shelf.remember(LESSON, kind="lesson")
     assert proved(shelf, lesson, True, True, False, True, True) == []
@@ -59,6 +60,7 @@ def test_a_private_lesson_makes_a_private_rule_which_a_full_core_refuses(shelf):
         shelf.call("approve", id=change.note)
 
 
+@both
 def test_what_three_projects_say_is_proposed_for_all_once(shelf):
     shelf.remember("Money is stored as integer cents.", project="shop")
     shelf.wait(days=1)
@@ -98,6 +100,7 @@ def test_a_lesson_that_one_dream_finds_in_three_projects_is_proposed_for_all(she
     assert (shared.text, shared.status, shared.project) == (LESSON, "pending", None)
 
 
+@both
 def test_a_repeated_procedure_is_proposed_as_a_skill(shelf):
     shelf.session(release("1.0.0"))
     shelf.session(

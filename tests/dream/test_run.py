@@ -11,13 +11,13 @@ from backstory import ConflictError
 from backstory.dream.step import Step
 from backstory.model.dreams import Dream, DreamStatus
 from backstory.store import jobs
-from tests.dream.dreaming import dream, dreamed
+from backstory.store.notes import find_note
+from tests.dream.dreaming import both, dream, dreamed
 from tests.dream.engine import PAGES, add, proposing, standing
 from tests.residents import eventually
 from tests.turns import apart, turn
 
 pytestmark = pytest.mark.backends("sqlite")
-both = pytest.mark.backends("sqlite", "postgres")
 
 
 def noting(read, then=lambda: None):
@@ -70,6 +70,16 @@ def test_a_cancelled_dream_changes_nothing_and_the_next_goes_on(memory, transpor
     assert (stopped.ending, len(read), memory.notes()) == ("cancelled", 1, [])
     assert len(dream(transport, noting(read), PAGES)) == 1
     assert len(read) == len(set(read)) == 3
+
+
+@both
+def test_a_long_step_is_cancelled_in_its_middle(memory, transport):
+    def endless(snapshot):
+        transport.call("cancel_dream", object)
+        eventually(lambda: find_note(snapshot.connection, snapshot.caller, "n-never"))
+
+    assert dreamed(transport, Step("endless", endless)).ending == "cancelled"
+    assert len(dream(transport, proposing(add("Dreamt")))) == 1
 
 
 def test_a_failure_is_told_without_its_words_until_a_dream_succeeds(memory, transport):

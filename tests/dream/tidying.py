@@ -3,7 +3,6 @@
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-import pytest
 from sqlalchemy import update
 
 from backstory.model.history import SessionSource, Turn
@@ -12,9 +11,6 @@ from backstory.operations.writing import writing
 from backstory.store.events import add_event
 from backstory.store.schema import sessions
 from tests.dream.dreaming import dream, dreamed
-
-# Over HTTP, the server has the clock.
-IN_PROCESS = pytest.mark.backends("sqlite", "postgres")
 
 
 def release(version):

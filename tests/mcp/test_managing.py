@@ -87,6 +87,16 @@ def test_projects_are_renamed_and_merged(memory, call):
     assert {note.project for note in memory.notes()} == {"store"}
     assert json.dumps("store") in call("projects")
     assert "nowhere" in call("projects", action="rename", project="nowhere", to="x", fails=True)
+    assert "give both" in call("projects", action="merge", project="store", fails=True)
+
+
+def test_an_export_replaces_no_other_file(call, tmp_path):
+    (other := tmp_path / "AGENTS.md").write_text("Test with pytest.", encoding="utf-8")
+
+    assert "holds something else" in call("transfer", action="export", path=str(other), fails=True)
+    assert other.read_text(encoding="utf-8") == "Test with pytest."
+    for _ in range(2):
+        call("transfer", action="export", path=str(tmp_path / "backup"))
 
 
 def test_exports_and_other_notes_come_in_by_one_tool(memory, call, tmp_path):

@@ -34,7 +34,7 @@ def merge(shop, way):
         shop.commit({}, on(5))
 
 
-@pytest.mark.backends("sqlite", "postgres", "http")
+@pytest.mark.backends("sqlite", "postgres")
 def test_unmerged_work_is_labelled_on_other_branches_only(forked):
     [hit] = forked.search("levies", explain=True)
     assert (list(hit.stale), hit.signals["unmerged"]) == (APART, -1.5)

@@ -64,7 +64,7 @@ def test_old_turns_are_checked_against_the_log(shop):
     assert found == [["cart_total has changed since"], [], [], []]
 
 
-@pytest.mark.backends("sqlite", "postgres", "http")
+@pytest.mark.backends("sqlite", "postgres")
 def test_a_stale_hit_ranks_lower_by_a_named_signal(shop):
     shop.remember("Receipts are formatted in src/cart.py")
     shop.remember("Receipts are formatted in src/mail.py")

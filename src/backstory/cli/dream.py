@@ -16,7 +16,6 @@ from backstory.cli.terminal import can_ask, console_on, notice, print_json, say,
 from backstory.cli.wording import count, short_path
 from backstory.model.dreams import Dream, DreamProgress, DreamStatus, Proposal
 from backstory.model.errors import InputError
-from backstory.model.notes import CORE_KINDS
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
 from backstory.transport import Transport
@@ -174,7 +173,7 @@ def _report(
             "such as `3 5-8` for only those. `backstory dream show 3` prints one in full."
         )
     added = (one for one in found.changes if one.state == "applied" and one.change.action == "add")
-    if advises and (proposed := sum(one.change.waits or one.kind in CORE_KINDS for one in added)):
+    if advises and (proposed := sum(one.change.waits for one in added)):
         notice(f"{count(proposed, 'proposed note')} will take effect only after `backstory review`.")
 
 

@@ -85,6 +85,8 @@ def draw_summary(dream: Dream) -> None:
     say(dotted(styled(("Dream ", "bold"), (dream.id, ID)), *_facts(dream), outcome(dream)))
     if dream.steering:
         say(("Steered: ", QUIET), one_line(dream.steering))
+    if dream.dropped:
+        say((f"Dropped {count(dream.dropped, 'claim')} of the model that no turn bears out.", QUIET))
     rows = []
     for step in dict.fromkeys(one.step for one in dream.changes):
         its = [one for one in dream.changes if one.step == step]

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, event, select
 
 from backstory.dream.sifting import Sieve
 from backstory.dream.step import Observation, Snapshot, Step
@@ -52,7 +52,9 @@ class Choice:
     model: LanguageModel | None = None
 
     def conditions(self, connection: Connection, caller: Caller) -> list[ColumnElement[bool]]:
-        found = [sessions.c.project_id == self.project_id] if self.project_id else []
+        # What is drawn from sessions is shared, so a private one, as an import can bring, is not read.
+        found = [sessions.c.audience == "store"]
+        found += [sessions.c.project_id == self.project_id] if self.project_id else []
         if self.sessions:
             return [*found, sessions.c.key.in_(self.sessions)]
         return found if self.again else [*found, dreamed.is_undreamed(connection, caller)]
@@ -197,6 +199,8 @@ class Run:
             connection, caller, self._settings, self._models, self._clock(), chosen, new, choice.steering, ()
         )
         sieve = Sieve(connection, caller)
+        # A step can take minutes in a first dream, and reads all the while.
+        event.listen(connection, "before_execute", lambda *_: self._watch.stop_if_cancelled())
         for number, step in enumerate(steps):
             self._watch.reached(step.name, number, len(steps))
             sieve.take(step.name, step.propose(replace(snapshot, proposed=sieve.changes)))
@@ -211,6 +215,7 @@ class Run:
 
     def _end(self, connection: Connection, log: Dream) -> None:
         log = replace(log, seconds=round(time.monotonic() - self._began, 2), tokens=self._tokens())
+        log = replace(log, dropped=len(self._dreamer.dropped)) if self._dreamer else log
         dreams.keep_log(connection, log)
         cost = {
             name: getattr(log, name) for name in ("id", "ending", "seconds", "sessions", "model", "tokens")

@@ -82,6 +82,9 @@ class Watch:
     def reached(self, stage: str, done: int, total: int) -> None:
         """A point at which the dream can stop."""
         self.progress = replace(self.progress, stage=stage, done=done, total=total)
+        self.stop_if_cancelled()
+
+    def stop_if_cancelled(self) -> None:
         if self.cancelled.is_set():
             raise CancelledError
 

@@ -66,6 +66,8 @@ def build_managing_server(memory: Memory) -> MCPServer:
         """List, rename or merge projects. A merge cannot be undone."""
         if action == "list":
             return _report("Projects", memory.projects())
+        if not (project and to):
+            raise ToolError(f"To {action}, give both `project` and `to`. Nothing was changed.")
         change = memory.rename_project if action == "rename" else memory.merge_projects
         return _report("It is now", change(project, to))
 

@@ -63,6 +63,8 @@ class Dream:
     steering: str = ""
     model: str | None = None
     tokens: int = 0
+    dropped: int = 0
+    """How many of the model's claims no turn bore out."""
     recall: Recall | None = None
     counts: dict[ChangeState, int] = field(default_factory=dict)
     changes: tuple[Proposal, ...] = ()

@@ -164,6 +164,8 @@ def _apply(
             state: ChangeState = "undone" if proposal.state == "undone" else "skipped"
             dreams.settle(connection, id, replace(proposal, state=state, why=_gist(error)))
         else:
+            if is_add and write.note(change.note).status == "pending":  # a policy may have made it so
+                proposal = replace(proposal, change=replace(change, waits=True))
             dreams.settle(connection, id, replace(proposal, state="applied", why=""), effects)
 
 

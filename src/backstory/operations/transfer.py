@@ -10,7 +10,7 @@ from backstory.model.results import Exported, Merged
 from backstory.model.validation import Name
 from backstory.operations.arriving import Arrival, surveyed
 from backstory.operations.context import Context, machine_operation
-from backstory.operations.export_file import DamagedError, read_export, write_export
+from backstory.operations.export_file import DamagedError, is_export, read_export, write_export
 from backstory.store import events
 from backstory.store.transfer import all_records
 
@@ -25,6 +25,8 @@ def export(context: Context, *, path: Name) -> Exported:
             "Nothing was exported. Name a file elsewhere."
         )
     with _using(file, "exported"), store.read() as connection:
+        if file.exists() and file.stat().st_size and not is_export(file):
+            raise InputError(f"{file} holds something else. Nothing was exported. Name a new file.")
         counts = write_export(file, map(redacted, all_records(connection, context.caller)), context.clock())
     if not store.refusal:
         _remember_copy(context, file)

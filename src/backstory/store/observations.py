@@ -1,12 +1,11 @@
 """What the steps of a dream saw in each session. It is derived from turns, and can be made again."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import product
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, Select, delete, insert, select
 
 from backstory.model.ids import SESSION
 from backstory.model.results import Session
@@ -20,6 +19,8 @@ from backstory.store.visibility import visible
 
 MAX_KEY = 500
 """Characters. PostgreSQL indexes no more than 2,700 bytes."""
+LATEST = 100
+"""How many observations of one key are read, so that a habit of years costs no more than one of weeks."""
 MODEL = "language"
 """The step under which a language model's answers are kept."""
 _SESSIONS = schema.sessions
@@ -28,7 +29,7 @@ Seen = tuple[str, str, str, dict[str, Any]]
 """A kind, a key, a turn's id and data."""
 
 # What a language model made of a session. Each is kept under the session's key.
-READ, CLAIM, DIGEST = "read-by-model", "claim", "digest"
+READ, CLAIM, DIGEST, FAILED = "read-by-model", "claim", "digest", "failed-by-model"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,29 +49,39 @@ def observed(
     caller: Caller,
     kind: str,
     *,
-    keys: Collection[str] | None = None,
-    sessions: Collection[str] | None = None,
-    project: str | None = None,
+    keys: Collection[str] = (),
+    sessions: Collection[str] = (),
 ) -> list[Observed]:
-    """The oldest first. `sessions` are keys. Only `keys` and `sessions` are looked up by an index."""
-    query = (
+    """Those with one of these keys, or in one of the sessions with these keys. The oldest first."""
+    # As a join, SQLite would rather read every observation of the kind.
+    its = (select(_SESSIONS.c.id).where(one).correlate(None) for one in each_in(_SESSIONS.c.key, {*sessions}))
+    filters = [
+        *each_in(observations.c.key, {key[:MAX_KEY] for key in keys}),
+        *(observations.c.session_id.in_(ids) for ids in its),
+    ]
+    return _in_order(connection, (_of_kind(caller, kind).where(which) for which in filters))
+
+
+def last_observed(
+    connection: Connection, caller: Caller, kind: str, key: str, *conditions: ColumnElement[bool]
+) -> list[Observed]:
+    """For a key that ever more sessions share. `conditions` are on `sessions` and `projects`."""
+    query = _of_kind(caller, kind).where(observations.c.key == key[:MAX_KEY], *conditions)
+    return _in_order(connection, [query.order_by(observations.c.id.desc()).limit(LATEST)])
+
+
+def _of_kind(caller: Caller, kind: str) -> Select[*tuple[Any, ...]]:
+    return (
         select(observations.c.kind, observations.c.key, turns.c.key, observations.c.data)
         .add_columns(_SESSIONS.c.key, projects.c.name, turns.c.time, turns.c.id, observations.c.id)
         .select_from(observations.join(_SESSIONS).outerjoin(projects))
         .join(turns, turns.c.id == observations.c.turn_id)
         .where(observations.c.kind == kind, visible(_SESSIONS, caller))
-        .where(*([projects.c.name == project] if project is not None else []))
     )
-    filters = []
-    if keys is not None:
-        filters.append(each_in(observations.c.key, {key[:MAX_KEY] for key in keys}))
-    if sessions is not None:
-        # As a join, SQLite would rather read every observation of the kind.
-        its = (
-            select(_SESSIONS.c.id).where(one).correlate(None) for one in each_in(_SESSIONS.c.key, {*sessions})
-        )
-        filters.append(observations.c.session_id.in_(ids) for ids in its)
-    rows = [row for which in product(*filters) for row in connection.execute(query.where(*which))]
+
+
+def _in_order(connection: Connection, queries: Iterable[Select[*tuple[Any, ...]]]) -> list[Observed]:
+    rows = [row for query in queries for row in connection.execute(query)]
     return [Observed(*row[:7]) for row in sorted(rows, key=lambda row: row[6:])]
 
 

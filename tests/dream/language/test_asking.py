@@ -48,7 +48,7 @@ def test_a_structured_call_gives_its_answer_and_counts_its_tokens(model, home, p
     assert ask(asker) == 3
 
     [request] = model.requests
-    assert (asker.usage, spent_on(date.today(), home)) == (Usage(100, 1, 40), 101)  # noqa: DTZ011
+    assert (asker.usage, spent_on(date.today(), home)) == (Usage(100, 1), 101)  # noqa: DTZ011
     assert model.credentials[0].endswith(KEY)
     assert request["max_tokens"] == 3000
     if provider == "anthropic":

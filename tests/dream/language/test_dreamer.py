@@ -11,11 +11,12 @@ from backstory.dream.run import Choice
 from backstory.model.dreams import Dream
 from backstory.model.history import SessionSource, Turn
 from backstory.model.results import Recorded
+from backstory.model.scopes import Caller
 from backstory.operations.dreaming import run_for
+from tests.dream.dreaming import both
 from tests.dream.language.scripted import NOTHING, cited, decision, failing, saying
 
 pytestmark = pytest.mark.backends("sqlite")
-on_both = pytest.mark.backends("sqlite", "postgres")
 
 POSTGRES = "We store the invoices in Postgres rather than MySQL."
 REASON = "Postgres has transactional schema changes."
@@ -147,6 +148,17 @@ def test_a_long_session_goes_on_from_the_piece_that_failed(memory, model, dreams
     ]
 
 
+def test_sessions_that_always_fail_hold_up_no_other(memory, model, dreams):
+    memory.remember(SQLITE, kind="decision", project="shop", author="agent", valid_from="2026-01-01")
+    say(memory, "old", POSTGRES)
+    for day in (2, 3, 4):
+        say(memory, f"bad {day}", f"Please add the unspeakable report number {day}.", day=day)
+    model.script = lambda text: (failing(500) if "unspeakable" in text else faithful)(text)
+
+    assert [len(dreams(retries=0, parallel=1)[0].waiting) for _ in range(2)] == [4, 3]
+    assert decisions(memory) == [POSTGRES]  # which took a call to judge, after three had failed
+
+
 @pytest.mark.parametrize("order", [["a", "b"], ["b", "a"], ["ab"]])
 def test_the_later_decision_holds_in_whatever_order_they_are_dreamed(memory, dreams, order):
     for names in order:
@@ -171,7 +183,7 @@ def test_only_the_person_lets_their_note_be_replaced_and_no_other_scope_is_shown
     assert not any(name in text for text in model.sent for name in ("Oracle", "Mongo"))
 
 
-@on_both
+@both
 def test_a_claim_that_could_not_be_judged_waits(memory, model, dreams):
     memory.remember(POSTGRES, kind="decision", project="shop", valid_from="2026-01-01", author="agent")
     say(memory, "b", SQLITE)
@@ -273,7 +285,7 @@ def story_of(memory):
     ]
 
 
-@on_both
+@both
 def test_a_theme_gets_its_story_and_the_two_writers_settle(memory, model, dreams):
     def no_page(text):
         return faithful(text) if "digest_so_far" in text else saying({"verdicts": []})
@@ -325,3 +337,19 @@ def test_the_models_digest_is_shown_until_the_session_goes_on(memory, dreams):
 
     say(memory, "a", SQLITE, start=1)
     assert memory.show("a").digest.outcome == ""
+
+
+@pytest.mark.parametrize(
+    ("writer", "dreamer"), [(Caller(), Caller(is_remote=True)), (Caller("bob"), Caller())]
+)
+def test_a_folder_that_another_machine_named_is_not_read(transport, model, home, writer, dreamer):
+    (home / "backstory.toml").write_text('steering = "The server\'s own file."', encoding="utf-8")
+    source = SessionSource("api", "a", folder=str(home), project="shop")
+    turns = [Turn("1", "prompt", "user", POSTGRES)]
+    transport.acting_for(writer).call("capture", Recorded, session=source, turns=turns)
+    model.script = faithful
+
+    run_for(transport.context.acting_for(dreamer), Choice(model=model.settings())).dream(lambda _: ())
+
+    [request] = model.requests
+    assert "own file" not in str(request)

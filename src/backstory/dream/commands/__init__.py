@@ -10,6 +10,7 @@ from sqlalchemy import select
 from backstory.dream.commands.choosing import Habit, habits_of
 from backstory.dream.commands.purposes import Usage
 from backstory.dream.commands.sightings import Sighting, sightings_in
+from backstory.dream.peers import in_project
 from backstory.dream.runs import with_runs
 from backstory.dream.saved import citing, notes_with
 from backstory.dream.shell import as_code
@@ -17,9 +18,10 @@ from backstory.dream.step import Observation, Snapshot, Step
 from backstory.model.changes import Change, dreamed_id
 from backstory.model.history import GIT
 from backstory.model.results import Session, StoredTurn
+from backstory.store.notes import list_notes
 from backstory.store.observations import observed
 from backstory.store.projects import require_project
-from backstory.store.schema import sessions
+from backstory.store.schema import notes, sessions
 from backstory.store.visibility import visible
 
 NAME = "commands"
@@ -54,17 +56,16 @@ def _sightings(snapshot: Snapshot, project: str) -> list[list[Sighting]]:
 
 
 def _change(snapshot: Snapshot, project: str, habits: Sequence[Habit]) -> Change | None:
-    known = notes_with(snapshot, project, [HEADING, *(habit.usage.command for habit in habits)])
-    own = [note for note in known if note.text.startswith(HEADING) and note.project == project]
+    its = (in_project(snapshot, project), notes.c.kind == "fact", notes.c.text.startswith(HEADING))
+    own = list_notes(snapshot.connection, snapshot.caller, *its)
     if any(note.author != "dream" for note in own):
         return None
     note = next((one for one in own if one.status == "current"), None)
-    saved = " ".join(one.text for one in known if one.author != "dream" and one.status == "current")
     text = _text(project, habits)
     # The first turns of a habit stay the same as it goes on, so the evidence does not grow without end.
     evidence = citing(turn for habit in habits for turn in habit.turns[:2])
     if note is None:
-        if all(habit.usage.command in saved for habit in habits):
+        if _are_saved(snapshot, project, [habit.usage.command for habit in habits]):
             return None
         # Each note that a dream retired leaves its id taken.
         id = dreamed_id(NAME, project, str(len(own)))
@@ -75,6 +76,11 @@ def _change(snapshot: Snapshot, project: str, habits: Sequence[Habit]) -> Change
     if text != note.text:
         return Change("edit", note.id, "The commands in use have changed.", evidence, note.version, text=text)
     return None
+
+
+def _are_saved(snapshot: Snapshot, project: str, commands: Sequence[str]) -> bool:
+    others = (notes.c.author != "dream", notes.c.status == "current")
+    return all(notes_with(snapshot, project, [command], *others) for command in commands)
 
 
 def _text(project: str, habits: Sequence[Habit]) -> str:

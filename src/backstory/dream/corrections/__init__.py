@@ -18,7 +18,7 @@ from backstory.model.results import Session, StoredTurn
 from backstory.recall.briefs.prose import sentences
 from backstory.store.database import among
 from backstory.store.dreams import fingerprint, refused
-from backstory.store.observations import Observed, observed
+from backstory.store.observations import Observed, last_observed, observed
 from backstory.store.schema import notes, sessions
 from backstory.store.tombstones import buried
 
@@ -64,8 +64,10 @@ def propose(snapshot: Snapshot) -> Iterator[Change]:
     connection, caller = snapshot.connection, snapshot.caller
     new = _own(snapshot, observed(connection, caller, NAME, sessions=[one.key for one in snapshot.sessions]))
     terms = sorted({term for one in new for term in _keys(one.saying)})
+    mine = sessions.c.owner == caller.owner
+    earlier = [one for term in terms for one in last_observed(connection, caller, NAME, term, mine)]
     by_term: dict[str, list[_Said]] = defaultdict(list)
-    for one in _own(snapshot, observed(connection, caller, NAME, keys=terms)):
+    for one in _own(snapshot, earlier):
         for term in _keys(one.saying):
             by_term[term].append(one)
     likeness = Likeness(snapshot.models)

@@ -82,10 +82,9 @@ class Anthropic(_Api):
                 output_config={"format": {"type": "json_schema", "schema": schema}},
             )
         used = message.usage
-        cached = used.cache_read_input_tokens or 0
-        read = used.input_tokens + (used.cache_creation_input_tokens or 0) + cached
+        cached = (used.cache_creation_input_tokens or 0) + (used.cache_read_input_tokens or 0)
         text = "".join(block.text for block in message.content if block.type == "text")
-        return Reply(text, Usage(read, int(used.output_tokens), cached))
+        return Reply(text, Usage(used.input_tokens + cached, int(used.output_tokens)))
 
 
 class OpenAI(_Api):
@@ -109,8 +108,7 @@ class OpenAI(_Api):
         text, used = str(completion.choices[0].message.content or ""), completion.usage
         if used is None:
             return Reply(text, None)
-        cached = getattr(used.prompt_tokens_details, "cached_tokens", 0) or 0
-        return Reply(text, Usage(int(used.prompt_tokens), int(used.completion_tokens), cached))
+        return Reply(text, Usage(int(used.prompt_tokens), int(used.completion_tokens)))
 
 
 def _sdk(name: str) -> ModuleType:

@@ -18,6 +18,7 @@ from backstory.dream.language.budget import Budget
 from backstory.dream.language.programs import ClaudeCode, Codex
 from backstory.dream.language.provider import (
     POLL_SECONDS,
+    Failed,
     NoAnswer,
     Provider,
     Request,
@@ -58,7 +59,8 @@ class Asker:
         self._stopped, self._interrupted = stopped, False
         self._provider: Provider | None = None
         self._given_up: str | None = None
-        self._failures = 0
+        self._failures: list[str] = []
+        """Since the last answer."""
         self._lock, self._first_call = threading.Lock(), threading.Lock()
 
     def ask(self, system: str, text: str, shape: type[Shape]) -> Shape:
@@ -81,6 +83,8 @@ class Asker:
             except NoAnswer as failure:
                 return item, failure
 
+        # What stopped the work before this may have been the fault of its own items.
+        self._failures = []
         ahead, room = iter(items), self.settings.parallel
         running: set[Future[tuple[Item, Result | NoAnswer]]] = set()
         with ThreadPoolExecutor(room) as pool:
@@ -102,31 +106,39 @@ class Asker:
     def stopped(self) -> bool:
         return self._interrupted or self._stopped()
 
-    def require_hope(self) -> None:
+    def _require_no_end(self) -> None:
         if self.stopped():
             raise cancelled()
         if self._given_up:
             raise NoAnswer(self._given_up, lasting=True)
 
+    def _require_hope(self) -> None:
+        self._require_no_end()
+        if len(failures := self._failures) >= FAILURES_IN_A_ROW:
+            raise NoAnswer(failures[0], lasting=True)
+
     def _with_retries(self, request: Request, shape: type[Shape]) -> Shape:
         attempt = 0
         while True:
-            self.require_hope()
+            self._require_hope()
             most = self.most_for(request)
             day = self.budget.reserve(most.total)
             try:
                 return self._once(request, shape, day, most)
             except NoAnswer as failure:
-                if failure.lasting or attempt == self.settings.retries or failure.retry_after > LONGEST_PAUSE:
-                    self._count(failure)
+                if failure.lasting or failure.retry_after > LONGEST_PAUSE:
+                    self._given_up = self._given_up or str(failure)
                     raise
+                if attempt == self.settings.retries:
+                    self._failures.append(str(failure))
+                    raise Failed(str(failure)) from None
                 self._pause(max(failure.retry_after, FIRST_PAUSE * 2**attempt * random.uniform(1, 1.5)))
                 attempt += 1
 
     def _once(self, request: Request, shape: type[Shape], day: date, most: Usage) -> Shape:
         used = Usage()
         try:
-            self.require_hope()
+            self._require_no_end()
             with self._lock:
                 provider = self._provider = self._provider or PROVIDERS[self.settings.provider](self.settings)
             used = most  # a call that was cut off may have been billed in full
@@ -141,14 +153,8 @@ class Asker:
                 self.usage += used
         answer = _parsed(reply.text, shape)
         with self._lock:
-            self.calls, self._failures = self.calls + 1, 0
+            self.calls, self._failures = self.calls + 1, []
         return answer
-
-    def _count(self, failure: NoAnswer) -> None:
-        with self._lock:
-            self._failures += 1
-            if failure.lasting or failure.retry_after > LONGEST_PAUSE or self._failures >= FAILURES_IN_A_ROW:
-                self._given_up = self._given_up or str(failure)
 
     def _pause(self, seconds: float) -> None:
         end = time.monotonic() + min(seconds, LONGEST_PAUSE)

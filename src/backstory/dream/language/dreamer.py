@@ -1,6 +1,7 @@
 """The language model's part in one dream."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,7 +24,8 @@ from backstory.model.scopes import Caller
 from backstory.settings.language_model import LanguageModel
 from backstory.store.database import Store
 from backstory.store.history import session_turns
-from backstory.store.observations import CLAIM, DIGEST, READ, observed
+from backstory.store.observations import CLAIM, DIGEST, FAILED, READ, observed
+from backstory.store.owners import find_owned
 
 # Of the caps. Otherwise a backlog would use them up in every dream, and nothing that was read be judged.
 _FOR_THE_STEPS = 0.2
@@ -90,12 +92,17 @@ class Dreamer:
         cost = most.cost(self._asker.settings)
         return Estimate(unread, calls, most.input, most.output, cost, self._asker.budget.left)
 
-    def read(self, sessions: Iterable[Session]) -> Generator[Reading, None, None]:
+    def read(self, sessions: Sequence[Session]) -> Generator[Reading, None, None]:
         """Yield every session as its reading ends. A failing model raises nothing.
 
-        The newest go first, since the caps cut off the last. Close this if you leave it early.
+        The caps and a row of failures cut off the last. So those that have failed least go first, and of
+        them the newest. Close this if you leave it early.
         """
-        readers = map(self._reader, sorted(sessions, key=lambda session: session.ended, reverse=True))
+        with self._store.read() as connection:
+            failed = observed(connection, self._caller, FAILED, keys=[one.key for one in sessions])
+        failures = Counter({one.key: one.data["times"] for one in failed})
+        due = sorted(sessions, key=lambda one: (-failures[one.key], one.ended), reverse=True)
+        readers = (self._reader(one, failures[one.key]) for one in due)
         work = self._asker.side_by_side(lambda one: one.read(self._asker, self._keep), readers)
         with self._asker.budget.holding_back(_FOR_THE_STEPS), closing(work):
             for _, reading in work:
@@ -116,14 +123,18 @@ class Dreamer:
 
         return replace(themes, propose=propose)
 
-    def _reader(self, session: Session) -> SessionReader:
+    def _reader(self, session: Session, failures: int = 0) -> SessionReader:
         with self._store.read() as connection:
             turns = session_turns(connection, session.key)
             kinds = (READ, CLAIM, DIGEST)
             earlier = [
                 one for kind in kinds for one in observed(connection, self._caller, kind, keys=[session.key])
             ]
-        job = Job(session, turns, earlier, _project_steering(session, self._caller))
+            whose = find_owned(connection, self._caller, session.key)
+        # A folder that another machine named must not choose what is read from this one's disk.
+        ran_here = not self._caller.is_remote and whose and whose.owner == self._caller.owner
+        steering = _project_steering(session, self._caller) if ran_here else ""
+        job = Job(session, turns, earlier, steering, failures)
         return SessionReader(job, self._asker.settings, self._steering)
 
     def _extract(self, snapshot: Snapshot) -> Iterator[Change]:

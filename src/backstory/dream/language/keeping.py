@@ -6,6 +6,7 @@ from sqlalchemy import delete, insert, select
 
 from backstory.dream.step import Observation
 from backstory.store.database import Store
+from backstory.store.observations import MODEL
 from backstory.store.schema import turns
 from backstory.store.schema.dreams import observations
 
@@ -25,4 +26,4 @@ def keep(store: Store, found: Sequence[Observation]) -> None:
                 delete(observations).where(observations.c.kind == kind, observations.c.key == key)
             )
         rows = [{"kind": one.kind, "key": one.key, "data": one.data, **places[one.turn]} for one in found]
-        connection.execute(insert(observations).values(step="language"), rows)
+        connection.execute(insert(observations).values(step=MODEL), rows)

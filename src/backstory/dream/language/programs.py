@@ -92,13 +92,12 @@ class ClaudeCode(_Program):
         if result is None:
             raise self.failure(errors or out)
         used = result.get("usage") or {}
-        cached = used.get("cache_read_input_tokens", 0)
-        read = used.get("input_tokens", 0) + used.get("cache_creation_input_tokens", 0) + cached
+        read = sum(used.get(f"{name}input_tokens", 0) for name in ("", "cache_creation_", "cache_read_"))
         if result.get("is_error") and not read:
             raise self.failure(str(result.get("result") or errors), result.get("api_error_status"))
         answer = result.get("structured_output")
         text = json.dumps(answer) if answer else str(result.get("result") or "")
-        return Reply(text, Usage(read, used.get("output_tokens", 0), cached))
+        return Reply(text, Usage(read, used.get("output_tokens", 0)))
 
 
 _CODEX_OFF = (
@@ -145,8 +144,8 @@ class Codex(_Program):
         items = [event.get("item", {}) for event in _events(out)]
         answers = [item.get("text", "") for item in items if item.get("type") == "agent_message"]
         used = events["turn.completed"].get("usage", {})
-        counts = (used.get(f"{name}_tokens", 0) for name in ("input", "output", "cached_input"))
-        return Reply(answers[-1] if answers else "", Usage(*counts))
+        usage = Usage(used.get("input_tokens", 0), used.get("output_tokens", 0))
+        return Reply(answers[-1] if answers else "", usage)
 
     def _servers(self, features: Sequence[str], stopped: Stopped) -> list[str]:
         """Each must be turned off by name, and naming one that does not exist is fatal."""

@@ -19,14 +19,13 @@ class Usage:
     input: int = 0
     """With those that were read from the provider's cache."""
     output: int = 0
-    cached: int = 0
 
     @property
     def total(self) -> int:
         return self.input + self.output
 
     def __add__(self, other: Self) -> Self:
-        return type(self)(self.input + other.input, self.output + other.output, self.cached + other.cached)
+        return type(self)(self.input + other.input, self.output + other.output)
 
     def cost(self, settings: LanguageModel) -> float | None:
         if settings.input_price is None or settings.output_price is None:
@@ -61,6 +60,10 @@ class NoAnswer(ModelError):
         self.free = free
         """The call was turned away before a model worked on it."""
         self.retry_after = retry_after
+
+
+class Failed(NoAnswer):
+    """This very request was made, with its retries, and the next may fare better."""
 
 
 class Provider(Protocol):

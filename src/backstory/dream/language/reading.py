@@ -19,7 +19,7 @@ from backstory.dream.language.prompts import (
     as_data,
     steered,
 )
-from backstory.dream.language.provider import NoAnswer
+from backstory.dream.language.provider import Failed, NoAnswer
 from backstory.dream.language.support import Backed, Dropped, Use, check, polarity, squeezed
 from backstory.dream.step import Observation
 from backstory.model.history import GIT
@@ -30,7 +30,7 @@ from backstory.recall.briefs.asks import says_something
 from backstory.recall.briefs.prose import clipped
 from backstory.recall.terms import terms_of
 from backstory.settings.language_model import LanguageModel
-from backstory.store.observations import CLAIM, DIGEST, READ, Observed
+from backstory.store.observations import CLAIM, DIGEST, FAILED, READ, Observed
 
 _GROUND_LENGTH = 190
 _FIRST_POINTS, _LATEST_POINTS = 2, 6
@@ -46,6 +46,8 @@ class Job:
     earlier: Sequence[Observed] = ()
     steering: str = ""
     """That of its project's `backstory.toml`."""
+    failures: int = 0
+    """How many dreams have tried to read it in vain."""
 
 
 @dataclass(slots=True)
@@ -67,6 +69,7 @@ class SessionReader:
         self._digest: dict[str, Any] = {"points": [], "words": []}
         self._dropped: list[Dropped] = []
         self._mark: Observation | None = None
+        self._failures = job.failures
         turns = spoken(job.turns)
         read = self._resume(job)
         is_talk = self.session.client != GIT and self.session.parent is None
@@ -101,6 +104,9 @@ class SessionReader:
                 keep(list(self._observations()))
         except NoAnswer as failure:
             waits = str(failure)
+            if isinstance(failure, Failed):
+                turn = self.pieces[0][0].turn.id
+                keep([Observation(FAILED, self.session.key, turn, {"times": self._failures + 1})])
         return Reading(self.session, list(self._observations()), waits, self._dropped)
 
     def _observations(self) -> Iterator[Observation]:

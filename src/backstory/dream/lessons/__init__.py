@@ -16,7 +16,8 @@ from backstory.model.notes import Note
 from backstory.model.results import Session, StoredTurn
 from backstory.recall.terms import terms_of
 from backstory.store.notes import find_note
-from backstory.store.observations import Observed, observed
+from backstory.store.observations import Observed, last_observed, observed
+from backstory.store.schema import notes, projects
 
 NAME = "lessons"
 _FORMS = ("prompt", "reply", "command", "edit", "compaction")
@@ -39,7 +40,7 @@ def propose(snapshot: Snapshot) -> Iterator[Change]:
     connection, caller = snapshot.connection, snapshot.caller
     new = observed(connection, caller, NAME, sessions=[session.key for session in snapshot.sessions])
     for project, key in dict.fromkeys((one.project, one.key) for one in new):
-        seen = [one for one in observed(connection, caller, NAME, keys=[key]) if one.project == project]
+        seen = last_observed(connection, caller, NAME, key, projects.c.name == project)
         if change := _change(snapshot, project, sorted(seen, key=lambda one: (one.time, one.turn))):
             yield change
 
@@ -80,13 +81,10 @@ def _is_saved(snapshot: Snapshot, project: str | None, lesson: Lesson) -> bool:
     def says_it(note: Note) -> bool:
         said = set(terms_of(note.text))
         names_error = 2 * len(error & said) > len(error)
-        # Of the dream's own notes, only one from before the project was renamed can be this lesson.
-        if note.author == "dream":
-            return note.text == lesson.text
         return 3 * len(wanted & said) >= 2 * len(wanted) and (names_error or failed <= said)
 
     words = re.findall(r"\w{2,}", f"{lesson.failed} {remedy}")[:20]
-    return bool(words) and any(map(says_it, notes_with(snapshot, project, words)))
+    return bool(words) and any(map(says_it, notes_with(snapshot, project, words, notes.c.author != "dream")))
 
 
 STEP = Step(NAME, propose, observe)

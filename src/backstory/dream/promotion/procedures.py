@@ -16,9 +16,9 @@ from backstory.model.notes import Evidence, slug
 from backstory.model.results import Session, StoredTurn
 from backstory.model.skills import skill_path
 from backstory.store import schema
-from backstory.store.briefing import forgotten_among
 from backstory.store.history import list_turns
-from backstory.store.observations import Observed, observed
+from backstory.store.observations import Observed, last_observed, observed
+from backstory.store.tombstones import buried
 
 SESSIONS, STAGES, OWN_STAGES = 3, 3, 2
 _KIND = "stage"
@@ -42,7 +42,7 @@ def observe(session: Session, turns: Sequence[StoredTurn]) -> Iterator[Observati
 
 def skills(snapshot: Snapshot) -> Iterator[Change]:
     keys = [session.key for session in snapshot.sessions]
-    seen = observed(snapshot.connection, snapshot.caller, _KIND, sessions=keys) if keys else []
+    seen = observed(snapshot.connection, snapshot.caller, _KIND, sessions=keys)
     covered: set[tuple[str, str]] = set()
     for project, name in sorted({(one.project, one.key) for one in seen if one.project and one.data["own"]}):
         if (project, name) in covered or not (runs := _repeated(_runs_around(snapshot, project, name))):
@@ -58,13 +58,13 @@ def skills(snapshot: Snapshot) -> Iterator[Change]:
 
 def _any_known(snapshot: Snapshot, ids: list[str]) -> bool:
     stored = snapshot.connection.scalar(select(schema.notes.c.id).where(schema.notes.c.key.in_(ids)).limit(1))
-    return bool(stored or forgotten_among(snapshot.connection, ids))
+    return bool(stored or buried(snapshot.connection, ids))
 
 
 def _runs_around(snapshot: Snapshot, project: str, name: str) -> list[Run]:
     """What each of the latest sessions ran around its last use of a stage, the latest session first."""
     connection, caller, sessions = snapshot.connection, snapshot.caller, schema.sessions.c
-    uses = observed(connection, caller, _KIND, keys=[name], project=project)
+    uses = last_observed(connection, caller, _KIND, name, schema.projects.c.name == project)
     last = {one.session: one for one in sorted(uses, key=lambda one: (one.time, one.data["place"]))}
     if len(last) < SESSIONS:
         return []

@@ -10,10 +10,10 @@ from backstory.dream.themes.likeness import Strand
 from backstory.model.changes import Change
 from backstory.model.notes import CORE_KINDS, Note, folder_of, grounds, slug
 from backstory.store import schema
-from backstory.store.briefing import forgotten_among
 from backstory.store.database import in_chunks
 from backstory.store.notes import find_note, free_path, holds, list_notes
 from backstory.store.themes import MAY_BE_INCLUDED
+from backstory.store.tombstones import buried
 
 
 class KnownNotes:
@@ -42,9 +42,7 @@ class KnownNotes:
         connection, caller = self._snapshot.connection, self._snapshot.caller
         is_shared = change.layer in (None, "project", "shared") and not change.path
         waits = change.waits or change.kind in CORE_KINDS
-        is_new = not (
-            find_note(connection, caller, change.note) or forgotten_among(connection, [change.note])
-        )
+        is_new = not (find_note(connection, caller, change.note) or buried(connection, [change.note]))
         return is_shared and is_new and not waits
 
     def _draft(self, change: Change) -> Note:

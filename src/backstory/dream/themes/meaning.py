@@ -24,18 +24,19 @@ class Meaning:
 
     def nearness(self, one: Strand, other: Strand) -> float:
         usual = (self._usual_in(one, other.project) + self._usual_in(other, one.project)) / 2
-        return self._between(one, other) - usual
+        return self.between(one, other) - max(usual, 0)
 
     def _usual_in(self, strand: Strand, project: str | None) -> float:
         if (strand, project) not in self._usual:
             if project not in self._samples:
                 self._samples[project] = self._index.latest_in(project, _SAMPLED_SESSIONS)
             others = [one for one in self._samples[project] if one.member != strand.member and one.words]
-            total = sum(self._between(strand, other) for other in others)
+            total = sum(self.between(strand, other) for other in others)
             self._usual[strand, project] = total / (len(others) + _ASSUMED_STRANDS)
         return self._usual[strand, project]
 
-    def _between(self, one: Strand, other: Strand) -> float:
+    def between(self, one: Strand, other: Strand) -> float:
+        """Never less than `nearness`, and it needs no sample of their repositories."""
         cosine = self._vector(one) @ self._vector(other)
         return float(self._fine.scaled(cosine) if self._fine else _COARSE_WORTH * COARSE_TO_NEARNESS * cosine)
 

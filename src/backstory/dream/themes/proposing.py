@@ -1,7 +1,7 @@
 """Turn groups of strands into changes to themes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from itertools import combinations, starmap
 
@@ -35,7 +35,10 @@ class _Dreaming:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.connection, self.caller = snapshot, snapshot.connection, snapshot.caller
         self.index, self.notes = CueIndex(self.connection, self.caller), KnownNotes(snapshot)
-        self.alike = cache(partial(likeness, nearness=Meaning(self.index, snapshot.models).nearness))
+        meaning = Meaning(self.index, snapshot.models)
+        self.alike = cache(partial(likeness, nearness=meaning.nearness))
+        # Asked first. Otherwise each repository with a stray word in common would be sampled and embedded.
+        self.at_most = cache(partial(likeness, nearness=meaning.between))
         self.themes: dict[str, Group] = {}
         self.groups: dict[Strand, Group] = {}
         self.paths: set[str] = set()
@@ -45,7 +48,8 @@ class _Dreaming:
 
     def changes(self) -> Iterator[Change]:
         keys = {session.key for session in self.snapshot.sessions}
-        pairs = list(self.index.pairs(fresh := self.index.strands_in(keys)))
+        fresh = self.index.strands_in(keys)
+        pairs = [pair for pair in self.index.pairs(fresh) if self.at_most(*pair) >= ALIKE]
         leads = {note.id: self._sessions_near(note) for note in self.notes.holding(self.notes.changed)}
         near = {key for its in leads.values() for key in its}
         self._load(keys | near | self.notes.changed | {other.member for _, other in pairs})
@@ -139,10 +143,9 @@ class _Dreaming:
         for note in self.notes.holding(offered.keys() - placed):
             strand, cited = strand_of(note, self.index), self._cited(note)
             fits = {
-                group: blended([self.alike(strand, other) for other in group.strands[-COMPARED:]])
-                / (_IF_CITED if cited & group.members else 1)
+                group: _fit(strand, cited, group, self.alike)
                 for group in dict.fromkeys(offered[note.id])
-                if note.id not in group.barred
+                if note.id not in group.barred and _fit(strand, cited, group, self.at_most) >= ALIKE
             }
             if fits and fits[best := max(fits, key=fits.__getitem__)] >= ALIKE:
                 best.members.add(note.id)
@@ -191,6 +194,11 @@ class _Dreaming:
         for other in group.themes[1:]:
             reason = f"It is the same work as {written.page.name}."
             yield Change("supersede", other.id, reason, version=other.version, by=theme.id)
+
+
+def _fit(note: Strand, cited: set[str], group: Group, alike: Callable[[Strand, Strand], float]) -> float:
+    score = blended([alike(note, other) for other in group.strands[-COMPARED:]])
+    return score / (_IF_CITED if cited & group.members else 1)
 
 
 def _digests(page: str) -> list[str]:
