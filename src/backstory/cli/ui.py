@@ -1,8 +1,8 @@
 """Serve the web app on loopback, and show it in a browser or in a window."""
 
-import threading
 import time
 import webbrowser
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -32,8 +32,9 @@ def ui(port: int, no_open: bool, window: bool) -> None:
     open_window = window_opener() if window else None
     with closing(Router.open(Path(data_folder()), stores.seated(), models="present")) as router:
         stores.ensure_model(router.at_home())
-        with own_site(router, port) as door, suppress(KeyboardInterrupt):
-            threading.Thread(target=router.stores.warm, daemon=True).start()
+        # Leaving waits for the warming: a process that exits while a model loads is aborted.
+        with own_site(router, port) as door, ThreadPoolExecutor(1) as aside, suppress(KeyboardInterrupt):
+            aside.submit(router.stores.warm)
             if open_window:
                 open_window(door.link())
                 return

@@ -31,6 +31,7 @@ MEANINGS = {
     "branch": "From this branch",
     "note": "Is a note",
     "standing": "How it has worked out",
+    "dreamed": "Written by a dream",
     "crowding": "Its session has better hits",
     "stale": "Its code has changed",
     "unmerged": "Its branch was never merged",
