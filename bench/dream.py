@@ -44,8 +44,11 @@ _COMMON, _RARE = _WORDS[:2000], _WORDS[2000:]
 _BY_RANK = [1 / rank for rank in range(1, len(_COMMON) + 1)]
 
 
-def add_session(store: InProcess, number: int) -> None:
-    """A few sessions share a feature's words, files, branch and ticket. Some fail and recover."""
+def add_session(store: InProcess, number: int, length: int = 1) -> None:
+    """A few sessions share a feature's words, files, branch and ticket. Some fail and recover.
+
+    A session has about 31 turns for each unit of `length`.
+    """
     rng, feature = random.Random(number), number // SESSIONS_A_FEATURE
     topic = random.Random(f"feature {feature}").sample(_RARE, 8)
     project = number // SESSIONS_A_PROJECT + rng.choice([0, 0, 1])
@@ -56,7 +59,7 @@ def add_session(store: InProcess, number: int) -> None:
         return " ".join(rng.sample(words, len(words))).capitalize() + "."
 
     lines: list[dict[str, Any]] = []
-    for step in range(rng.randint(2, 10)):
+    for step in range(length * rng.randint(2, 10)):
         asked = prose(20) if step else f"Add the {topic[0]} {topic[1]} for SHOP-{feature}. {prose(20)}"
         asked = rng.choice(_CORRECTIONS) if step and rng.random() < 0.03 else asked
         file = f"src/{topic[0]}/{rng.choice(topic)}.py"

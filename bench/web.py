@@ -35,7 +35,8 @@ from bench.dream import add_session
 
 WORK = Path(__file__).parent / ".work"
 TARGET = 3
-TURNS_A_SESSION, LONG_SESSION = 31, 5000
+# The real transcripts have 91 turns a session.
+LENGTH, TURNS_A_SESSION, LONG_SESSION = 3, 93, 5000
 SESSIONS_A_DREAM, SESSIONS_APART = 500, timedelta(hours=2)
 _DRAWN = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 _REPLY = (
@@ -64,7 +65,7 @@ def build(folder: Path, turns: int) -> None:
     now = datetime.now(UTC)
     with closing(Router.open(folder, Caller())) as store:
         for number in range(count):
-            add_session(_Dated(store, now - (count - number) * SESSIONS_APART), number)
+            add_session(_Dated(store, now - (count - number) * SESSIONS_APART), number, LENGTH)
             [session] = store.call("sessions", list[Session], limit=1)
             _add_beside(store, session, number)
             if (number + 1) % SESSIONS_A_DREAM == 0 or number + 1 == count:

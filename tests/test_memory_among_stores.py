@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from backstory import BackstoryError, Memory, NotFoundError
+from backstory import BackstoryError, InputError, Memory, NotFoundError
 
 SETTINGS = """
 [stores.work]
@@ -44,6 +44,11 @@ def test_a_read_only_store_refuses_and_an_unknown_one_is_named(shop):
         handbook.remember("Deploys need none")
     with pytest.raises(NotFoundError, match="private, work, handbook"), Memory.open(store="wrok") as unknown:
         unknown.notes()
+
+
+def test_a_mistyped_working_folder_does_not_lead_to_the_private_store(shop):
+    with pytest.raises(InputError, match="no such folder"):
+        Memory.open(at=shop.with_name("shpo"))
 
 
 def test_the_spec_of_the_working_folder_applies(shop):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 from backstory.home import data_folder
 from backstory.model.code import CodeMap
 from backstory.model.dreams import Dream
+from backstory.model.errors import InputError
 from backstory.model.exchanges import TaskContext
 from backstory.model.graph import Touches
 from backstory.model.notes import Author, Evidence, Layer, Note, NoteKind, TaskState
@@ -50,9 +51,10 @@ class Memory:
         transport: Transport,
         as_role: Callable[[str | None], Transport] | None = None,
         workplace: "Workplace | None" = None,
+        role: str | None = None,
     ) -> None:
         self._transport, self._call, self._workplace = transport, transport.call, workplace
-        self._as_role = as_role or (lambda _: transport)
+        self._as_role, self._role = as_role or (lambda _: transport), role
 
     @classmethod
     def open(
@@ -74,10 +76,12 @@ class Memory:
 
         at = at or (None if location else ".")
         folder = str(Path(at).expanduser().absolute()) if at else None
+        if folder and not Path(folder).is_dir():
+            raise InputError(f"`at` names {folder}, and there is no such folder.")
         transport, as_role = open_at(location, Caller(agent=agent, folder=folder, store=store), key)
         if "://" in str(location):
-            return cls(transport, as_role, Workplace(Path(data_folder()), folder) if folder else None)
-        return cls(transport, as_role, Workplace(Path(location or data_folder()).expanduser(), folder))
+            return cls(transport, as_role, Workplace(Path(data_folder()), folder) if folder else None, agent)
+        return cls(transport, as_role, Workplace(Path(location or data_folder()).expanduser(), folder), agent)
 
     def _freshen(self, project: str | None = None) -> Place | None:
         """Look at the code on this machine, against which a read is checked. Return where the caller is."""
@@ -417,6 +421,7 @@ class Memory:
         apply: bool = False,
         sessions: Sequence[str] = (),
         project: str | None = None,
+        again: bool = False,
         steering: str = "",
         model: str | None = None,
         use_model: bool = True,
@@ -427,6 +432,7 @@ class Memory:
             Dream,
             sessions=sessions,
             project=project,
+            again=again,
             steering=steering,
             model=model,
             use_model=use_model,
@@ -445,7 +451,7 @@ class Memory:
         """Apply its changes, or those numbered, skipping notes that were edited since."""
         from backstory.routing.policies import project_policies
 
-        policies = project_policies(self._transport, None)
+        policies = project_policies(self._transport, self._role)
         return self._call("apply_dream", Dream, id=id, changes=changes, policies=policies)
 
     def discard_dream(self, id: str | None = None, *, changes: Sequence[int] = ()) -> Dream:

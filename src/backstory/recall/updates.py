@@ -37,6 +37,7 @@ def find_updates(
     olders = leading[:DOUBTED][candidates.is_statement[leading[:DOUBTED]]]
     notes = np.flatnonzero(is_note)
     newers = np.union1d(notes[best(scores[notes], 64)], leading[candidates.tells_of_change[leading]])
+    newers = newers[candidates.signals["dreamed"][newers] == 0]  # a dream says itself what it replaces
     possible = (
         (candidates.times[newers, None] > candidates.times[olders])
         & (candidates.projects[newers, None] == candidates.projects[olders])
