@@ -11,6 +11,7 @@ from backstory.model.scopes import Caller
 from backstory.store.database import Store
 from tests.backends import BACKENDS, Backend
 from tests.postgres import running_server
+from tests.statements import share_compiled_statements
 
 SHARED = Path(__file__).parents[2] / "shared"
 CLIENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_", "ANTHROPIC_", "OPENAI_", "BACKSTORY_", "XDG_")
@@ -24,6 +25,7 @@ SUITES = {"operations": BACKENDS, "dream": ("sqlite", "postgres")}
 
 
 def pytest_configure(config):
+    share_compiled_statements()
     config.addinivalue_line("markers", "backends(*names): run on these of sqlite, postgres and http")
 
 
