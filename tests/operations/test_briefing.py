@@ -275,6 +275,7 @@ def test_decisions_get_their_grounds_once_all_have_a_line(desk):
     assert (tight.count("runs on Fly.io"), tight.count("Because") < 6) == (6, True)
 
 
+@pytest.mark.backends("sqlite")  # it is about layout, and slow
 @pytest.mark.parametrize("words", ["Use tabs", "Never push to main on a Friday. " * 12, "不要在周五部署" * 5])
 def test_a_full_core_is_loaded_whole_beside_everything_else(desk, words):
     rules = []

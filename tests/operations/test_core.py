@@ -47,6 +47,7 @@ def test_a_full_core_says_so_on_every_path_into_it(memory):
     assert memory.remember("Be terse", kind="profile", supersedes=short.id).status == "current"
 
 
+@pytest.mark.backends("sqlite")  # it is about layout, and slow
 def test_projects_share_no_room_and_a_full_core_fits_a_crowded_brief(memory):
     count, _ = fill(memory, project="shop")
     assert fill(memory, project="blog")[0] == count > 10

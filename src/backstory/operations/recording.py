@@ -131,8 +131,10 @@ def capture(
     for arrival in arrivals if added else ():
         if ran := [turn.time for turn in arrival.turns.values() if turn.form == "command" and turn.time]:
             count_outcomes(context, arrival.session_key, arrival.source, since=min(ran))
-        if asked := [turn.time for turn in arrival.turns.values() if turn.form == "prompt" and turn.time]:
-            confirm_quotations(context, since=min(asked))
+        if asked := [
+            (turn.time, turn.text) for turn in arrival.turns.values() if turn.form == "prompt" and turn.time
+        ]:
+            confirm_quotations(context, asked)
     return Recorded(added, len(turns) - added)
 
 

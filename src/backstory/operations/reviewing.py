@@ -1,5 +1,6 @@
 """Settle what agents proposed. No agent's door offers these."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -8,6 +9,7 @@ from sqlalchemy import select
 
 from backstory.model.errors import ConflictError, InputError, NotFoundError
 from backstory.model.notes import CORE_KINDS, Note
+from backstory.model.quoting import is_quoted
 from backstory.model.validation import Count, Name
 from backstory.operations.context import Context, operation
 from backstory.operations.core import QUOTABLE, said_by_person
@@ -44,18 +46,21 @@ def displaced(context: Context, *, id: Name) -> list[Note]:
         return read.neighbours(note, scope_of(connection, note), read.proposed_for(note))[0]
 
 
-def confirm_quotations(context: Context, since: datetime) -> None:
+def confirm_quotations(context: Context, prompts: Sequence[tuple[datetime, str]]) -> None:
     """A prompt is captured when its turn ends, which is after the agent has saved a rule from it."""
-    waiting = select(notes.c.key, notes.c.agent).where(
+    waiting = select(notes.c.key, notes.c.agent, notes.c.text).where(
         notes.c.kind.in_(CORE_KINDS),
         notes.c.status == "pending",
         notes.c.owner == context.caller.owner,
-        notes.c.recorded >= since,
+        notes.c.recorded >= min(prompts)[0],
         notes.c.details[QUOTABLE].as_boolean(),
     )
     with context.store.read() as connection:
         found = connection.execute(waiting.order_by(notes.c.id)).all()
-    for key, agent in found:
+    for key, agent, text in found:
+        # Old history is older than every rule that waits, and must not cost a write for each of them.
+        if not any(is_quoted(text, prompt) for _, prompt in prompts):
+            continue
         as_writer = context.acting_for(replace(context.caller, agent=agent))
         # If the core is full or the note has changed, it goes on waiting, and `review` says why.
         with suppress(InputError, ConflictError, NotFoundError), writing(as_writer, "agent") as write:

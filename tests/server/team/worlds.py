@@ -131,6 +131,7 @@ def build(folder):
         keys = {name: bare.key(**rights) for name, rights in (KEEPERS | CALLERS | LAPSED).items()}
         with bare.team.home.write() as connection:
             revoke_key(connection, "revoked", START)
+        bare.caller(keys["another store's"])("status")  # a store draws its identity when it is made
         public, common = _plant_public(bare, keys), bare.rows()
     shutil.copytree(folder / "bare", folder / "full")
     with world(folder / "full", 1) as full:
