@@ -55,6 +55,11 @@ class Wire:
                 near.sendall(piece)
             near.shutdown(socket.SHUT_RDWR)
 
+    def cut(self):
+        for link in self._links:
+            with suppress(OSError):
+                link.shutdown(socket.SHUT_RDWR)
+
     def close(self):
         for link in (self._listener, *self._links):
             with suppress(OSError):

@@ -38,6 +38,12 @@ def test_connecting_and_disconnecting_leave_the_settings_as_they_were(alice, wir
     assert not holder.exists()
 
 
+def test_a_read_only_key_is_not_invited_to_share(alice, wire, served):
+    told = alice.run("connect", wire.url, "--key", served.key("partner", read_only=True)).err
+
+    assert "read-only" in told and "backstory share" not in told
+
+
 def test_a_new_key_does_not_attach_a_store_that_was_only_mapped(alice, served):
     alice.connect("--folder", alice.work)
     alice.key = served.key("alice")

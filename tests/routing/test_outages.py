@@ -1,10 +1,15 @@
 """Hooks in a mapped folder, while the server is away."""
 
+import math
 import subprocess
+import threading
+import time
 
 import pytest
 
+from backstory.model.errors import StoreError
 from backstory.model.notes import Note
+from backstory.model.scopes import Caller
 from backstory.routing import remote
 from tests.residents import PROGRAM, UNHURRIED, eventually, hook, payload, write_session
 from tests.routing.conftest import turns_at
@@ -13,6 +18,8 @@ from tests.routing.conftest import turns_at
 @pytest.mark.parametrize("state", ["down", "hanging"])
 def test_hooks_carry_on_from_local_memory_and_capture_catches_up(alice, shop, wire, team, state, monkeypatch):
     monkeypatch.setattr(remote, "PROBE_SECONDS", 0.3)
+    # On a busy machine the first hook has no time left for the server, and the second would wait it out.
+    monkeypatch.setattr(remote, "_FAIR_SECONDS", -math.inf)
     alice.run("remember", "Answer like a quokka", "--kind", "rule")
     path = write_session(alice.home, "a", "Move the refund webhook", folder=shop)
     wire.state = state
@@ -36,6 +43,23 @@ def test_hooks_carry_on_from_local_memory_and_capture_catches_up(alice, shop, wi
     assert "was not reached" not in alice.fire("SessionStart", "c", shop)
     assert b"quokka" not in wire.received
     assert alice.run("sessions", "--json").json == []
+
+
+def test_a_call_that_a_hook_gave_up_on_does_not_mark_a_server_that_is_back(alice, shop, wire):
+    server = alice.router().stores.remote("team")
+    wire.received.clear()
+    wire.state, before = "hanging", set(threading.enumerate())
+    with pytest.raises(StoreError, match="no answer in time"):
+        server.call_until(time.time(), Caller(), "search", {"query": "abandoned"})
+    [waiting] = [one for one in set(threading.enumerate()) - before if one.name.endswith("(ask)")]
+    eventually(lambda: b"abandoned" in wire.received)
+    wire.state = "up"
+    server.call(Caller(), "sessions", {})
+
+    wire.cut()
+    waiting.join()
+
+    assert "was not reached" not in alice.fire("SessionStart", "a", shop)
 
 
 def test_real_hooks_and_a_resident_use_the_server_and_do_without_it(alice, shop, team, wire):

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import pytest
+
 from backstory.local.first_look import first_look
 from backstory.local.transcripts import Transcript
 from backstory.model.results import Session
@@ -103,6 +105,27 @@ def test_beside_mapped_work_nothing_unmapped_ignored_paused_or_secret_leaves(ali
     )
     assert [word for word in ("quokka", PASSWORD, "bookmark", *hashes) if word in received] == []
     assert [one.turns for one in team.call("sessions", list[Session])] == [2]
+
+
+@pytest.mark.parametrize("why", ["ignored", "ignored once it was sent", "not captured yet"])
+def test_a_session_that_wanders_into_a_mapped_folder_sends_no_prompt(alice, shop, wire, monkeypatch, why):
+    began = alice.home / "diary" if why == "not captured yet" else alice.work / "diary"
+    began.mkdir()
+    path = write_session(alice.home, "a", "Dear diary", folder=began)
+    if why == "ignored once it was sent":
+        alice.fire("Stop", "a", began, path)
+    if why == "not captured yet":
+        monkeypatch.setattr("backstory.local.hooks._capture", lambda *_: None)
+    else:
+        settings = alice.data / "settings.toml"
+        settings.write_text(f"ignore = ['{began}']\n{settings.read_text()}")
+    wire.received.clear()
+
+    alice.fire("UserPromptSubmit", "a", shop, path, prompt="Where do quokka walnuts go?")
+    assert bytes(wire.received) == b""
+
+    alice.fire("UserPromptSubmit", "new", shop, path.with_stem("new"), prompt="Where do refunds go?")
+    assert b"Where do refunds go?" in wire.received
 
 
 def test_a_search_sends_its_query_and_a_hit_can_be_shown(alice, wire, team):

@@ -1,8 +1,10 @@
 """Work in a folder that is mapped to a server, while that is up and while it is not."""
 
+import gzip
 import subprocess
 
 from backstory.model.notes import Note
+from backstory.web.own_door import OwnDoor
 from tests.residents import write_session
 from tests.routing.conftest import turns_at
 
@@ -21,6 +23,26 @@ def test_a_colleague_is_briefed_on_what_was_done_on_another_machine(alice, shop,
     assert "numbered per tenant" in bob.fire("SessionStart", "b", bob.work / "clone")
     assert bob.run("search", "refund webhook", "--json", at=bob.work).json[0]["session"] == "a"
     assert alice.run("sessions", "--json").json == []
+
+
+def test_status_names_the_server_and_this_machines_last_capture(alice, shop, wire):
+    assert "nothing captured yet" in alice.run("status", at=shop).out
+    alice.fire("Stop", "a", shop, write_session(alice.home, "a", "Move the refund webhook", folder=shop))
+
+    shown = alice.run("status", at=shop).out
+
+    assert wire.url in shown and "on, last at" in shown
+
+
+def test_the_web_app_exports_a_servers_store_and_makes_no_key_to_it(alice, shop, tmp_path):
+    alice.run("remember", "Invoices are numbered per tenant", at=shop)
+    door = OwnDoor(alice.router(shop), 1)
+    visitor = door.visitor(door.admit(door.link().partition("once=")[2]), None)
+
+    visitor.export(file := tmp_path / "team.jsonl.gz")
+
+    assert b"numbered per tenant" in gzip.decompress(file.read_bytes())
+    assert (visitor.store, visitor.keys.stores) == ("team", ("private",))
 
 
 def test_a_capture_whose_reply_was_lost_is_not_doubled(alice, shop, wire, team):

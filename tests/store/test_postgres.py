@@ -103,6 +103,13 @@ def test_another_programs_tables_are_neither_seen_nor_touched(postgres, replica)
         assert postgres.execute("TABLE alembic_version", name) == [("theirs",)]
 
 
+def test_a_server_without_pgvector_is_told_to_install_it(postgres, monkeypatch):
+    lacking = "SELECT 1 FROM pg_available_extensions WHERE name = 'absent'"
+    monkeypatch.setattr("backstory.store.postgres._PGVECTOR_AVAILABLE", lacking)
+    with postgres.database(bare=True) as name, pytest.raises(StoreError, match="Install pgvector"):
+        Store(postgres.url(name))
+
+
 def test_a_role_with_few_rights_is_told_what_to_ask_for_and_then_works(postgres, replica):
     postgres.execute("CREATE ROLE humble LOGIN")
     with postgres.database(bare=True) as name:

@@ -71,7 +71,8 @@ def connect(
         return
     say(("✓ ", "green"), f"Connected to {made.url} as {made.owner}. Here the store is called {made.name}.")
     if made.attached:
-        notice("Searches also read it, and so send it their queries. `backstory share ID` sends a note.")
+        sharing = "It is read-only." if made.read_only else "`backstory share ID` sends a note."
+        notice(f"Searches also read it, and so send it their queries. {sharing}")
     if made.folders:
         listed = ", ".join(map(short_path, made.folders))
         if made.read_only:

@@ -6,11 +6,11 @@ from backstory.cli import options
 from backstory.cli.terminal import PROJECT, QUIET, dotted, fields, notice, print_json, say
 from backstory.cli.wording import short_path
 from backstory.home import data_folder
-from backstory.model.locations import is_database, label_of
+from backstory.model.locations import label_of
 
 
 def place(label: str) -> str:
-    return label if is_database(label) else short_path(label)
+    return label if "://" in label else short_path(label)
 
 
 @click.command()

@@ -73,10 +73,12 @@ def answer(event: Event, store: "Router", intake: Intake) -> bytes:
     place = locate(call.folder) if call.folder else None
     if is_ignored(store.settings.ignore, call.folder, place) or store.call("paused", bool):
         return b""
-    _capture(event, intake)
+    path = call.transcript
+    transcript = Transcript(path, event.client) if path and path.is_absolute() else None
+    _capture(event, transcript, intake)
     if event.hooks.reply(call, "") is None or event.relay.env.get(QUIET_VARIABLE):
         return b""
-    store = store.in_session(event.client, call.session)
+    store = store.in_session(event.client, call.session, transcript.first_folder if transcript else None)
     marked = intake.await_marks(_MARK_SECONDS, (event.client, call.session))
     try:
         moment, brief = _Recall(event, store, place).for_moment(marked=marked)
@@ -101,10 +103,10 @@ def capture_seconds(event: Event) -> float:
     return max(0, min(CAPTURE_SECONDS[event.call.moment], left))
 
 
-def _capture(event: Event, intake: Intake) -> None:
+def _capture(event: Event, transcript: Transcript | None, intake: Intake) -> None:
     captures = intake.catch_up() if may_brief(event) else []
-    if (path := event.call.transcript) and path.is_absolute():
-        captures.append(intake.hand_over(Transcript(path, event.client), event.caller))
+    if transcript:
+        captures.append(intake.hand_over(transcript, event.caller))
     wait(captures, capture_seconds(event))
 
 

@@ -50,6 +50,13 @@ class Transcript:
             return stamp
         return f"{stamp}:{journal.st_size}:{journal.st_mtime_ns}" if journal.st_size else stamp
 
+    def first_folder(self) -> str | None:
+        """Return where its session began, if the file is there and says so."""
+        if self.stamp() is None:
+            return None
+        first = next(self.reader.read(self.path, {}), None)
+        return first.session.folder if first and first.session else None
+
     def size(self) -> int:
         try:
             return self.path.stat().st_size

@@ -42,7 +42,7 @@ class Remote:
         self.name, self.url, self._there, self._folder = name, url, there, folder
         # A file, since a hook that finds no resident is a new process each time.
         self._down = folder / "down"
-        self._opened, self._answered = time.time(), 0.0
+        self._opened, self._answered, self._failed = time.time(), 0.0, 0.0
         self._clients: dict[str, OverHttp] = {}
 
     def call(self, caller: Caller, operation: str, arguments: Mapping[str, Any]) -> Any:
@@ -111,19 +111,22 @@ class Remote:
     def _call(self, client: "OverHttp", operation: str, arguments: Mapping[str, Any]) -> Any:
         from backstory.transport.over_http import UnreachedError
 
+        began = time.time()
         try:
             result = client.call(operation, _returned_by(operation), **arguments)
         except UnreachedError:
-            self._mark_down()
+            # A call that a hook gave up on fails long after, when the server may be back.
+            if began >= max(self._answered, self._failed):
+                self._mark_down()
             raise
         self._answered = time.time()
         self._down.unlink(missing_ok=True)
         return result
 
     def _mark_down(self) -> None:
-        self._answered = 0
+        self._answered, self._failed = 0, time.time()
         with suppress(OSError):
-            self._down.write_text(str(time.time()), encoding="utf-8")
+            self._down.write_text(str(self._failed), encoding="utf-8")
 
     def _require_up(self, since: float) -> None:
         try:

@@ -13,7 +13,9 @@ from backstory.model.progress import Progress
 from backstory.model.results import Brief, Detail
 from backstory.model.scopes import Caller
 from backstory.operations import perform
+from backstory.repositories.places import locate
 from backstory.routing import attached
+from backstory.routing.ignoring import is_ignored
 from backstory.routing.mapping import mapped_store
 from backstory.routing.outbound import UnmappedError
 from backstory.routing.sending import Sending
@@ -54,17 +56,24 @@ class Router:
     def is_remote(self) -> bool:
         return self.stores.is_remote(self.name)
 
-    def in_session(self, client: str, session: str) -> Self:
+    def in_session(self, client: str, session: str, began_in: Callable[[], str | None] | None = None) -> Self:
         """A session keeps to the store of the folder that it began in, wherever its shell has gone since.
 
-        Only hooks ask this, and nothing of theirs goes to an attached server.
+        Only hooks ask this, and nothing of theirs goes to an attached server. `began_in` reads the
+        transcript, for a session that no store knows and that would otherwise go to a server.
         """
-        unasked = self.unasked(self._until)
+        unasked, folder = self.unasked(self._until), None
         if self.settings.stores and session:
-            for folder in self._from_each("session_folder", {"client": client, "session": session}).values():
-                if folder:
-                    return unasked.acting_for(replace(self.caller, store=self._store_of(folder) or PRIVATE))
-        return unasked
+            known = self._from_each("session_folder", {"client": client, "session": session})
+            folder = next(filter(None, known.values()), None)
+        if not folder and began_in and self.is_remote:
+            folder = began_in()
+        if not folder:
+            return unasked
+        name = self._store_of(folder) or PRIVATE
+        if self.stores.is_remote(name) and is_ignored(self.settings.ignore, folder, locate(folder)):
+            name = PRIVATE
+        return unasked.acting_for(replace(self.caller, store=name))
 
     @cached_property
     def name(self) -> str:

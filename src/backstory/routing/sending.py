@@ -12,6 +12,7 @@ from backstory.operations import perform
 from backstory.operations.upkeep import pauses
 from backstory.routing.outbound import Boundary, checked, outside_pauses
 from backstory.routing.stores import Stores
+from backstory.settings import FILE_NAME
 
 # Nobody waits for these, and what fails is made good later.
 _UNASKED = ("mark_injected", "surveys", "capture_baseline", "capture_code", "capture_absence")
@@ -32,7 +33,10 @@ class Sending:
         if operation == "model_ready":  # the server has its own, and this machine need fetch none
             return True
         if self._stores.settings.store(self._name).read_only and operation.startswith(_ALWAYS_ALLOWED):
-            raise StoreError(f"The store {self._name!r} is read-only. Nothing was changed.")
+            raise StoreError(
+                f"The store {self._name!r} is read-only. Nothing was changed. If its key may write, "
+                f"take `read_only` out of {self._stores.folder / FILE_NAME}."
+            )
         sent = self._boundary.outgoing(operation, arguments)
         if self._until is not None:
             result = self._remote.call_until(self._until, self._caller, operation, sent)
@@ -42,8 +46,15 @@ class Sending:
             result = self._remote.call(self._caller, operation, sent)
         if operation == "surveys":  # the others are another machine's, and must not be reported as gone
             return [one for one in result if self._boundary.admits(one.folder)]
-        if operation == "status":
-            return replace(result, store=self._remote.url, paused=self._in_ledger("paused", {}))
+        if operation == "status":  # capture is this machine's, and the server has none of its bookmarks
+            own = self._in_ledger("status", {})
+            return replace(
+                result,
+                store=self._remote.url,
+                paused=own.paused,
+                last_capture=own.last_capture,
+                skipped=own.skipped,
+            )
         return result
 
     def capture(self, arguments: Mapping[str, Any], *, is_placed: bool) -> Recorded:

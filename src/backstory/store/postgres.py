@@ -30,6 +30,7 @@ _POSTINGS_OF = f"""
     FROM {{}}, unnest(string_to_array(terms, ' ')) term GROUP BY 1, 2
 """
 _GIVEN = _POSTINGS_OF.format("unnest(%(ids)s::bigint[], %(terms)s::text[]) given (id, terms)")
+_PGVECTOR_AVAILABLE = "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'"
 _PGVECTOR = "SELECT extnamespace::regnamespace::text, extversion FROM pg_extension WHERE extname = 'vector'"
 
 
@@ -106,6 +107,11 @@ class Postgres:
 
     def _install_pgvector(self, connection: Connection) -> None:
         if not connection.exec_driver_sql(_PGVECTOR).first():
+            if not connection.exec_driver_sql(_PGVECTOR_AVAILABLE).first():
+                raise StoreError(
+                    f"The store at {self.label} needs pgvector, which its PostgreSQL does not have. "
+                    "Nothing was changed. Install pgvector 0.8 or later on the database's machine."
+                )
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_lock_of('pgvector')})")
             with self._advising("needs the pgvector extension", "CREATE EXTENSION vector"):
                 connection.exec_driver_sql("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")

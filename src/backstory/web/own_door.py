@@ -3,6 +3,7 @@
 import secrets
 import threading
 from dataclasses import replace
+from pathlib import Path
 
 from backstory.model.errors import AccessError
 from backstory.operations.uploads import write_download
@@ -43,13 +44,22 @@ class OwnDoor:
         names = tuple(settings.store_names)
         chosen = store if store in names else self._router.name
         transport = self._transport_to(chosen)
+        stores = self._router.stores
+
+        def export(path: Path) -> None:
+            if stores.is_remote(chosen):
+                transport.call("export", object, path=str(path))
+            else:
+                write_download(stores.context(chosen, transport.caller), path)
+
         return Visitor(
             transport,
             chosen,
             names,
             self._transport_to,
-            export=lambda path: write_download(self._router.stores.context(chosen, transport.caller), path),
-            keys=Keyring(self._router.stores.private, names),
+            export=export,
+            # A key that is made here opens nothing on another server.
+            keys=Keyring(stores.private, tuple(name for name in names if not stores.is_remote(name))),
             read_only=settings.store(chosen).read_only,
             clear_copies=lambda erased: clear_copies(
                 erased, lambda role: transport.acting_for(replace(transport.caller, agent=role))

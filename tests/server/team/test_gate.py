@@ -1,4 +1,5 @@
 import logging
+import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -170,6 +171,18 @@ def test_a_lost_database_gives_503_and_recovers(home, own_postgres):
         assert {(reply.status_code, reply.json()["error"]) for reply in lost} == {(503, "StoreError")}
         assert name not in "".join(reply.text for reply in lost)
         assert [note["text"] for note in http.post("/v1/notes").json()] == ["Staging is slow"]
+
+
+def test_a_frozen_database_gives_503_and_recovers(served, monkeypatch):
+    http, thawed, read = served.http(served.key()), threading.Event(), served.team.home.read
+    with monkeypatch.context() as frozen:
+        frozen.setattr("backstory.server.team.gate.DATABASE_SECONDS", 0.05)
+        frozen.setattr(served.team.home, "read", lambda: thawed.wait(30) and read())
+        lost = [http.get("/health"), http.post("/v1/notes"), http.post("/mcp", json={})]
+    thawed.set()
+
+    assert {(reply.status_code, reply.json()["error"]) for reply in lost} == {(503, "StoreError")}
+    assert http.post("/v1/notes").json() == []
 
 
 def test_logs_and_metrics_hold_nothing_that_a_client_wrote(served, caplog, monkeypatch, request):

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from backstory.model.errors import InputError, NotFoundError
 from backstory.server.team.api import api_routes, json_response
 from backstory.server.team.faults import Refusal
-from backstory.server.team.gate import Gate
+from backstory.server.team.gate import Gate, in_time
 from backstory.server.team.mcp_routes import McpRoutes
 from backstory.server.team.oauth import offer_oauth
 from backstory.server.team.openapi import description
@@ -28,9 +28,12 @@ from backstory.store.database import CHANGES, counter
 def build_app(team: Team, telemetry: Telemetry) -> ASGIApp:
     mcp = McpRoutes(team, telemetry)
 
-    def health(request: Request) -> Response:
+    def try_database() -> None:
         with team.home.read() as connection:
             counter(connection, CHANGES)
+
+    async def health(request: Request) -> Response:
+        await in_time(try_database)
         return json_response({"status": "ok"})
 
     async def openapi(request: Request) -> Response:

@@ -1,9 +1,11 @@
 """What every request passes: Host and Origin, a caller, the rate limit. And its line in the log."""
 
+import asyncio
 import ipaddress
 import secrets
 import time
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 from starlette.concurrency import run_in_threadpool
@@ -13,7 +15,7 @@ from starlette.routing import BaseRoute, Match
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backstory.model.access import Grant
-from backstory.model.errors import AccessError
+from backstory.model.errors import AccessError, StoreError
 from backstory.server.team.faults import Refusal, told
 from backstory.server.team.limits import Rates
 from backstory.server.team.team import Team
@@ -22,6 +24,9 @@ from backstory.settings.serving import Serving
 from backstory.transport.over_http import VERSION_HEADER, is_loopback
 from backstory.version import __version__
 
+T = TypeVar("T")
+
+DATABASE_SECONDS = 15
 _SCHEMES = ("bearer", "token")
 _NO_KEY = "This needs a key: send `Authorization: Bearer KEY`. `backstory keys create NAME` makes one."
 _HEADERS = {VERSION_HEADER: __version__, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
@@ -81,9 +86,18 @@ class Gate:
         try:
             if scheme.lower() not in _SCHEMES or not token.strip():
                 raise AccessError(_NO_KEY)
-            return await run_in_threadpool(self._team.identify, token.strip())
+            return await in_time(lambda: self._team.identify(token.strip()))
         except AccessError as error:
             raise Refusal(401, error, {"WWW-Authenticate": self._challenge(request)}) from None
+
+
+async def in_time(read: Callable[[], T]) -> T:
+    """A database that is frozen keeps its connections open, so none of the driver's timeouts ends a call."""
+    try:
+        async with asyncio.timeout(DATABASE_SECONDS):
+            return await run_in_threadpool(read)
+    except TimeoutError:
+        raise StoreError("The database gave no answer in time.") from None
 
 
 def require_own_address(headers: Headers, settings: Serving) -> None:

@@ -49,7 +49,7 @@ def require_offered(grant: Grant, name: str, offer: Offer) -> None:
             f"`{name}` is a person's to do, and a key with a role is an agent. Nothing was done."
         )
     if offer.who == "admin" and not grant.admin:
-        raise AccessError(f"`{name}` concerns the whole team, so it needs an --admin key. Nothing was done.")
+        raise AccessError("This concerns the whole team, so it needs an --admin key. Nothing was done.")
 
 
 def require_own_to_forget(grant: Grant, named: Owned | None) -> None:

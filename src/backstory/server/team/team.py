@@ -19,6 +19,8 @@ from backstory.settings import ModelUse, Settings
 from backstory.store import keys
 from backstory.store.database import Store
 
+UNKNOWN_KEY = "The server does not know this key. `backstory keys create NAME` there makes one."
+
 Verifier = Callable[[str], Grant | None]
 """Returns None for a token that is not of its kind, and raises `AccessError` for one that is no good."""
 
@@ -50,7 +52,7 @@ class Team:
         for verify in self.verifiers:
             if grant := verify(token):
                 return grant
-        raise AccessError("The server does not know this key. `backstory keys create NAME` there makes one.")
+        raise AccessError(UNKNOWN_KEY)
 
     def context(self, name: str, caller: Caller) -> Context:
         with self._opening[name]:

@@ -13,7 +13,7 @@ from backstory.server.team.faults import told
 from backstory.server.team.limits import Rates
 from backstory.server.team.offers import EXPORT
 from backstory.server.team.rights import seat_for
-from backstory.server.team.team import Team
+from backstory.server.team.team import UNKNOWN_KEY, Team
 from backstory.web.app import web_routes
 from backstory.web.keyring import Keyring
 from backstory.web.visitors import Visitor
@@ -59,12 +59,15 @@ class _TeamDoor:
         )
 
     def _identify(self, key: str) -> Grant:
+        """No OAuth token will do: here it could make a key that outlives it."""
         try:
-            grant = self._team.identify(key)
+            grant = self._team.grant_of_key(key)
         except AccessError:
             raise
         except Exception as error:
             raise told(error) from None
+        if grant is None:
+            raise AccessError(UNKNOWN_KEY)
         if grant.role:
             raise AccessError("This key has a role, so it is an agent's. Sign in with a person's key.")
         with self._counting:

@@ -248,3 +248,16 @@ def test_odd_values_are_never_a_fault(replicas):
         ]
         assert max(reply.status_code for reply in replies) < 500, (changed, value)
     assert sent_back(answer(http, page_for(client, state="a\r\nb"), key))["state"] == "a\r\nb"
+
+
+def test_a_token_does_not_open_the_web_app_where_it_could_make_a_key(served):
+    http, key = served.http(), served.key(admin=True)
+    token = sign_in(http, key)[1]["access_token"]
+
+    def pages_with(secret):
+        entered = served.http().post("/ui/sign-in", data={"key": secret})
+        listed = served.http().get("/ui/stores/keys", headers={"Cookie": f"backstory_key={secret}"})
+        return entered.status_code, listed.status_code
+
+    assert whoami(http, token).json()["admin"]
+    assert (pages_with(key), pages_with(token)) == ((303, 200), (401, 401))
