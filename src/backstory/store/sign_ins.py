@@ -60,7 +60,9 @@ def add_client(connection: Connection, id: str, registration: dict[str, Any], no
 
 
 def find_client(connection: Connection, id: str) -> dict[str, Any] | None:
-    return connection.scalar(select(clients.c.registration).where(clients.c.hash == hashed(id)))
+    query = select(clients.c.registration).where(clients.c.hash == hashed(id))
+    registration: dict[str, Any] | None = connection.scalar(query)
+    return registration
 
 
 def keep_client(connection: Connection, id: str) -> None:
