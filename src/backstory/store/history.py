@@ -99,7 +99,11 @@ def append_turns(connection: Connection, session: Row[*tuple[Any, ...]], keyed: 
 
 
 def _opening(asked: str) -> str | None:
-    return " ".join(asked[: OPENING_LENGTH * 4].split())[:OPENING_LENGTH] or None
+    line = " ".join(asked[: OPENING_LENGTH * 4].split())
+    if len(line) <= OPENING_LENGTH:
+        return line or None
+    word_end = line.rfind(" ", OPENING_LENGTH // 2, OPENING_LENGTH)
+    return line[: word_end if word_end > 0 else OPENING_LENGTH - 1] + "…"
 
 
 def summarise_again(connection: Connection, key: str) -> None:
