@@ -129,3 +129,13 @@ def test_under_review_an_agent_still_works_on_a_task(desk, id):
 
     assert reviewed.call("claim_task", object, id=id, holder="a", author="agent").task.holder == "a"
     assert reviewed.call("add_task", object, text="More", author="agent").status == "pending"
+
+
+def test_an_update_of_a_version_that_is_not_the_latest_changes_nothing(desk, id):
+    theirs = desk.call("update_task", id=id, next_step="Theirs")
+
+    with pytest.raises(ConflictError, match="Nothing was saved"):
+        desk.call("update_task", id=id, next_step="Mine", version=theirs.version - 1)
+
+    assert desk.call("tasks") == [theirs]
+    assert desk.call("update_task", id=id, next_step="Mine", version=theirs.version).task.next_step == "Mine"

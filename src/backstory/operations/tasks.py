@@ -6,7 +6,7 @@ from typing import get_args
 from backstory.model.errors import ConflictError, InputError
 from backstory.model.notes import CLOSED_STATES, Author, Note, Task, TaskState
 from backstory.model.projects import Place
-from backstory.model.validation import Line, Lines, Name, NoteText
+from backstory.model.validation import Count, Line, Lines, Name, NoteText
 from backstory.operations.context import Context, operation
 from backstory.operations.remembering import save_note
 from backstory.operations.versions import edit_note
@@ -89,11 +89,15 @@ def update_task(
     blockers: Lines | None = None,
     release: bool = False,
     holder: Line | None = None,
+    version: Count | None = None,
     author: Author = "person",
 ) -> Note:
-    """None leaves a field as it is. A person who names no `holder` may change a task that another holds."""
+    """None leaves a field as it is. A person who names no `holder` may change a task that another holds.
+
+    `version` is the one read.
+    """
     with writing(context, author) as write:
-        note, task = _task(write, id)
+        note, task = _task(write, id, version)
         holder = (holder or "").strip()
         if task.holder and task.holder != holder and (holder or author != "person"):
             raise _held(note, task)
@@ -105,9 +109,9 @@ def update_task(
         return edit_note(write, note, task=task)
 
 
-def _task(write: Writing, id: str) -> tuple[Note, Task]:
+def _task(write: Writing, id: str, version: int | None = None) -> tuple[Note, Task]:
     """Read under the write lock, which is what lets only one of two claims through."""
-    note = write.note(id)
+    note = write.note(id, version)
     if note.kind != "task":
         raise InputError(f"{note.id} is a {note.kind}, not a task. Nothing was changed.")
     if (status := note.seen_at(write.now).status) != "current":
