@@ -59,6 +59,10 @@ def watched_page(browser, url, **options):
 
 
 _axe = cache(Axe)
+_CUT_OFF = """all => all.filter(one => {
+    const {left, right, width} = one.getBoundingClientRect();
+    return one.type != "hidden" && (left < 0 || right > innerWidth || width < 30);
+}).map(one => one.name || one.textContent)"""
 
 
 def assert_accessible(page):
@@ -66,6 +70,7 @@ def assert_accessible(page):
     serious = [one for one in found if one["impact"] in ("serious", "critical")]
     assert [(one["id"], node["html"][:200]) for one in serious for node in one["nodes"][:3]] == []
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "the page scrolls sideways"
+    assert page.eval_on_selector_all(".side nav a, .filters :is(input, select)", _CUT_OFF) == []
 
 
 def token(http, path):

@@ -199,3 +199,35 @@ def test_nobody_is_offered_what_their_key_may_not_do(replica):  # noqa: F811
     assert offered(author) - teammate == {"forget"}
     assert offered(served.key("dave", admin=True)) - teammate == {"forget", "dream", "keys"}
     assert signed_in(served, author).get("/ui/stores/keys").status_code == 403
+
+
+def test_a_themes_card_counts_its_sessions_once(http, site):
+    session = capture(site.transport, "carts", CARTS)
+    theme_of(site.transport, "Carts", [session.key], "Expire carts (all of them) (1 session in shop)")
+
+    shown = http.get("/ui/themes").text
+
+    assert "Expire carts (all of them)<" in shown
+    assert shown.count("1 session") == 1
+
+
+@pytest.mark.parametrize(
+    ("prompt", "title"),
+    [("refunding " * 30, "refunding " * 11 + "refunding…"), ("退" * 200, "退" * 119 + "…"), ("x" * 120,) * 2],
+    ids=["words", "no spaces", "fits"],
+)
+def test_a_title_that_is_cut_from_a_prompt_says_so(http, site, prompt, title):
+    capture(site.transport, "long", [{"form": "prompt", "text": prompt}])
+
+    assert f">{title}</a>" in http.get("/ui/sessions").text
+
+
+def test_why_a_note_ranked_speaks_of_no_session_and_adds_up(http, site):
+    remember(site.transport, "Invoices are numbered without gaps")
+
+    shown = http.get("/ui/search?q=invoices+numbered&kind=note").text
+
+    *added, score = map(float, re.findall(r'<dd class="figure[^>]*>(.*?)<', shown.split("</li>")[0]))
+    assert "Has your words" in shown
+    assert "Its session" not in shown
+    assert sum(added) == pytest.approx(score, abs=0.06)

@@ -86,7 +86,7 @@ def test_a_note_shows_its_chain_its_outcomes_and_its_evidence(page, site):
     assert_accessible(page)
     follow(page, old.text)
     press(page, "It failed")
-    expect(page.get_by_role("region", name="Outcomes")).to_contain_text("Worked 0 times, failed 1 time.")
+    expect(page.get_by_role("region", name="Outcomes")).to_contain_text("Worked 0 times, failed once.")
     follow(page, "Supersede")
     page.get_by_label("Text").fill("Baskets live on disk.")
     press(page, "Save")
@@ -108,6 +108,7 @@ def test_the_board_is_worked_by_keys(page):
         expect(page.get_by_role("region", name=state).get_by_role("article")).to_be_focused()
         page.wait_for_load_state()
 
+    page.set_viewport_size(PHONE)
     page.goto("/ui/tasks?project=shop")
     expect(page.get_by_role("heading", name="No tasks")).to_be_visible()
     page.keyboard.type("aDrop the old client\n")

@@ -10,6 +10,9 @@ from backstory.model.notes import Note, grounds
 LONGEST_NAME = 80
 LONGEST_INDEX_LINE = 200
 
+# How a summary ends, unless a person or a language model wrote it.
+COUNTED = re.compile(r"\(\d+ sessions?(?: in .*)?\)$")
+
 _KEYWORDS = "Keywords: "
 _ID = re.compile(r"\b[snt]-[a-z2-7]{13}\b")
 _SECTION = re.compile(r"^(?=## )", re.MULTILINE)

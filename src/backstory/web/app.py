@@ -15,12 +15,11 @@ from starlette.routing import Route
 
 from backstory.failures import unexpected
 from backstory.model.errors import AccessError, BackstoryError, NotFoundError
-from backstory.transport.over_socket import STATUSES
 from backstory.web import pages
 from backstory.web.routes import HANDLERS, ROOT, Handler, url
 from backstory.web.templating import ASSETS
 from backstory.web.visitors import Door
-from backstory.web.visits import Visit
+from backstory.web.visits import Visit, status_of
 
 log = logging.getLogger("backstory.web")
 
@@ -94,19 +93,13 @@ def _answer(handler: Handler, request: Request, body: str) -> Response:
     try:
         return handler(visit)
     except BackstoryError as error:
-        return visit.render(
-            "error.html", status=(status := status_of(error)), code=status, message=str(error)
-        )
+        status = status_of(error)
+        return visit.render("error.html", status=status, code=status, message=str(error))
     except Exception as error:
         log.error("fault", extra={"fields": {"cause": (cause := unexpected(error))}})
         is_own = visit.signed_in and not visit.signed_in.grant
         message = cause if is_own else "The server failed, by a fault of its own. Its log says where."
         return visit.render("error.html", status=500, code=500, message=message)
-
-
-def status_of(error: BackstoryError) -> int:
-    """A server's refusals bring their own."""
-    return getattr(error, "status", next(code for kind, code in STATUSES.items() if isinstance(error, kind)))
 
 
 def _guarded(door: Door, handler: Handler, visit: Visit) -> Response:

@@ -1,5 +1,7 @@
 """The signals of ranking, in a reader's words."""
 
+from backstory.model.results import Hit
+
 MEANINGS = {
     "words": "Has your words",
     "nearby_words": "Your words are around it",
@@ -38,3 +40,20 @@ MEANINGS = {
     "newer": "Replaces an older hit",
     "reranker": "The reranker's verdict",
 }
+# Ranking takes a note as a session of its own. To a reader, these are all about the note itself.
+_OF_A_NOTE = {
+    "nearby_words": "words",
+    "session_words": "words",
+    "session_meaning": "meaning",
+    "session_fine_meaning": "fine_meaning",
+}
+
+
+def strongest(hit: Hit) -> list[tuple[str, str, float]]:
+    """Each signal that counted, with its meaning and what it added, the largest first."""
+    added: dict[str, float] = {}
+    for signal, value in (hit.signals or {}).items():
+        name = signal if hit.kind == "turn" else _OF_A_NOTE.get(signal, signal)
+        added[name] = added.get(name, 0) + value
+    ranked = sorted(added.items(), key=lambda entry: -entry[1])
+    return [(name, MEANINGS.get(name, name), value) for name, value in ranked if round(value, 2)]

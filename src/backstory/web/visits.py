@@ -12,7 +12,8 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from backstory.model.errors import InputError
+from backstory.model.errors import BackstoryError, InputError
+from backstory.transport.over_socket import STATUSES
 from backstory.web.routes import ROOT, url
 from backstory.web.templating import TEMPLATES
 from backstory.web.visitors import Visitor
@@ -22,6 +23,11 @@ T = TypeVar("T")
 _SAID = "backstory_said"
 _LONGEST_SAID = 400
 _LARGEST_NUMBER = 10**9
+
+
+def status_of(error: BackstoryError) -> int:
+    """A server's refusals bring their own."""
+    return getattr(error, "status", next(code for kind, code in STATUSES.items() if isinstance(error, kind)))
 
 
 class Fields:
@@ -105,6 +111,11 @@ class Visit:
         if said:
             response.delete_cookie(_SAID, path=ROOT)
         return response
+
+    def render_form(self, template: str, error: BackstoryError | None, /, **values: Any) -> Response:
+        """A page with a form: new, or come back with why it was refused."""
+        status = status_of(error) if error else 200
+        return self.render(template, status=status, error=error and str(error), **values)
 
     def redirect(self, address: str, *, said: str = "") -> Response:
         """Go to a page of this app, which shows `said` once. Any other address leads home."""

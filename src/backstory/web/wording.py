@@ -7,6 +7,8 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from backstory.model.themes import COUNTED
+
 _MARKS = re.compile(r"(?<!\S)#{2,6} |^# |```\w*|(?<![\w*])\*\*([^\s*/][^*\n]*)\*\*(?!\w)", re.MULTILINE)
 _CLIENTS = {
     "claude-code": "Claude Code",
@@ -77,7 +79,12 @@ def short(amount: float) -> str:
     """12,345 as 12.3k."""
     if amount < 10_000:
         return number(amount)
-    return f"{amount / 1e3:.1f}k" if amount < 999_950 else f"{amount / 1e6:.1f}M"
+    scale, unit = (1e3, "k") if amount < 999_950 else (1e6, "M")
+    return f"{amount / scale:.1f}".removesuffix(".0") + unit
+
+
+def times(amount: int) -> str:
+    return "once" if amount == 1 else count(amount, "time")
 
 
 def line(text: str, most: int = 160) -> str:
@@ -88,6 +95,11 @@ def line(text: str, most: int = 160) -> str:
 def gist(text: str, most: int = 160) -> str:
     """Markdown on one line, without the marks of its headings, fences and bold."""
     return line(_MARKS.sub(r"\1", text[: most * 8]), most)
+
+
+def uncounted(summary: str) -> str:
+    """A theme's summary, for a card that shows the sessions and projects itself."""
+    return COUNTED.sub("", summary).rstrip()
 
 
 def client(name: str) -> str:

@@ -3,7 +3,6 @@
 from starlette.responses import Response
 
 from backstory.model.errors import AccessError, BackstoryError
-from backstory.web.app import status_of
 from backstory.web.keyring import Keyring
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
@@ -16,10 +15,9 @@ def keys(visit: Visit) -> Response:
 
 def _keys(visit: Visit, secret: str = "", error: BackstoryError | None = None) -> Response:
     keyring = _keyring(visit)
-    return visit.render(
+    return visit.render_form(
         "keys.html",
-        status=status_of(error) if error else 200,
-        error=error and str(error),
+        error,
         keyring=keyring,
         keys=sorted(
             keyring.listed(), key=lambda key: (key.state(visit.now) == "active", key.created), reverse=True

@@ -8,7 +8,6 @@ from backstory.model.browsing import Facets
 from backstory.model.errors import BackstoryError, ConflictError
 from backstory.model.notes import Note, NoteKind
 from backstory.model.shelves import Story
-from backstory.web.app import status_of
 from backstory.web.leave import Leave
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
@@ -94,13 +93,12 @@ def _form(
     error: BackstoryError | None = None,
     is_stale: bool = False,
 ) -> Response:
-    return visit.render(
+    return visit.render_form(
         "note_form.html",
-        status=status_of(error) if error else 200,
+        error,
         typed=typed,
         note=note,
         replaces=replaces,
-        error=error and str(error),
         theirs=_shown(visit, note) if note and is_stale else None,
         kinds=[kind for kind in get_args(NoteKind) if kind != "theme" or kind == typed["kind"]],
         projects=[] if note or replaces else visit.call("facets", Facets).projects,

@@ -10,19 +10,19 @@ from backstory.model.errors import InputError, NotFoundError
 from backstory.model.notes import NoteKind
 from backstory.model.results import Hit
 from backstory.web.routes import page
-from backstory.web.signals import MEANINGS
+from backstory.web.signals import strongest
 from backstory.web.visits import Visit
 
 _HITS, _MOST_HITS = 20, 100
 _KINDS = [
-    ("turn", "All of history"),
-    ("prompt", "Prompts"),
-    ("reply", "Replies"),
-    ("plan", "Plans"),
-    ("command", "Commands"),
-    ("commit", "Commits"),
-    ("note", "All notes"),
-    *((kind, f"{kind.capitalize()}s") for kind in get_args(NoteKind)),
+    ("turn", "all of history"),
+    ("prompt", "prompts"),
+    ("reply", "replies"),
+    ("plan", "plans"),
+    ("command", "commands"),
+    ("commit", "commits"),
+    ("note", "all notes"),
+    *((kind, f"{kind}s") for kind in get_args(NoteKind)),
 ]
 _FILTERS = ("project", "client", "kind", "file", "since", "until")
 _TELLING_WORD = re.compile(r"\w{4,}|[^\W\x00-\x7f]{2,}|[A-Z\d]{2,}")
@@ -72,14 +72,9 @@ def _found(visit: Visit) -> dict[str, Any]:
     turns = [hit.id for hit in hits if hit.kind == "turn"]
     words = {word.lower() for word in _TELLING_WORD.findall(query[:300])} - _ASKING
     return {
-        "hits": [(hit, _strongest(hit)) for hit in hits],
+        "hits": [(hit, strongest(hit)) for hit in hits],
         "titles": {one.id: one.title for one in visit.call("locate", list[Located], ids=turns)},
         "words": words or set(re.findall(r"\w{2,}", query[:300])),
         "has_more": len(hits) == _HITS == limit,
         "warnings": visit.call("unreached", list[str]),
     }
-
-
-def _strongest(hit: Hit) -> list[tuple[str, str, float]]:
-    signals = sorted((hit.signals or {}).items(), key=lambda signal: -signal[1])
-    return [(name, MEANINGS.get(name, name), value) for name, value in signals if round(value, 2)]

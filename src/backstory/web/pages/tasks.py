@@ -6,12 +6,12 @@ from backstory.model.browsing import Facets
 from backstory.model.errors import BackstoryError, ConflictError, NotFoundError
 from backstory.model.notes import Note
 from backstory.model.shelves import Lane, Story
-from backstory.web.app import status_of
 from backstory.web.leave import Leave
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
 
 _FEW, _MANY = 8, 200
+_STALE = "It changed while you wrote, so nothing was saved. Save again to replace that."
 
 
 @page("/tasks")
@@ -21,10 +21,9 @@ def board(visit: Visit) -> Response:
 
 def _board(visit: Visit, error: BackstoryError | None = None) -> Response:
     project, limit = visit.query.text("project"), _MANY if "all" in visit.query else _FEW
-    return visit.render(
+    return visit.render_form(
         "tasks.html",
-        status=status_of(error) if error else 200,
-        error=error and str(error),
+        error,
         lanes=visit.call("task_board", list[Lane], project=project, limit=limit),
         project=project,
         projects=visit.call("facets", Facets).projects,
@@ -63,17 +62,15 @@ def progress(visit: Visit) -> Response:
 
 @action("/tasks/{id}")
 def save_progress(visit: Visit) -> Response:
-    note, next_step, blockers = _task(visit), visit.form["next_step"], visit.form["blockers"]
+    next_step, blockers = visit.form["next_step"], visit.form["blockers"]
+    version = visit.form.number("version") or 0
+    given = {"next_step": next_step, "blockers": blockers.split("\n"), "version": version}
     try:
-        if note.version != visit.form.number("version"):
-            raise ConflictError(
-                "It changed while you wrote, so nothing was saved. Save again to replace that."
-            )
-        given = {"next_step": next_step, "blockers": blockers.split("\n")}
-        visit.call("update_task", Note, id=note.id, **given)
+        return _back_to(visit, visit.call("update_task", Note, id=visit.path["id"], **given))
     except BackstoryError as error:
-        return _form(visit, note, next_step, blockers, error)
-    return _back_to(visit, note)
+        latest = _task(visit)
+        is_stale = latest.version != version and latest.status == "current"
+        return _form(visit, latest, next_step, blockers, ConflictError(_STALE) if is_stale else error)
 
 
 def _task(visit: Visit) -> Note:
@@ -85,10 +82,9 @@ def _task(visit: Visit) -> Note:
 def _form(
     visit: Visit, note: Note, next_step: str, blockers: str, error: BackstoryError | None = None
 ) -> Response:
-    return visit.render(
+    return visit.render_form(
         "task.html",
-        status=status_of(error) if error else 200,
-        error=error and str(error),
+        error,
         note=note,
         next_step=next_step,
         blockers=blockers,

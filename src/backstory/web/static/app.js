@@ -90,6 +90,3 @@ document.addEventListener("change", ({ target }) => {
 });
 
 remember("zone", Intl.DateTimeFormat().resolvedOptions().timeZone);
-// On a phone the pages lie in a row that scrolls.
-const current = one(".side nav [aria-current]");
-if (current) current.parentElement.scrollLeft = current.offsetLeft - innerWidth / 3;
