@@ -20,6 +20,8 @@ named = [word.partition("=")[2] for word in sys.argv if word.endswith("context.m
 files = {{path: [open(path).read(), os.stat(path).st_mode & 0o777] for path in named}}
 seen = dict(arguments=sys.argv[1:], folder=os.getcwd(), env=dict(os.environ), files=files)
 json.dump(seen, open(os.path.expanduser("~/started.json"), "w"))
+if os.environ.get("SAVE"):
+    open(os.path.join(os.path.dirname(named[0]), os.environ["SAVE"]), "w").close()
 if os.environ.get("STAY"):
     print("running", flush=True)
     sys.stdin.read()

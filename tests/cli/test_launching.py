@@ -119,6 +119,19 @@ def test_a_deleted_transcript_gives_a_hand_off_in_a_private_file_that_goes_with_
     assert CONSTRAINT in text
     assert mode == 0o600
     assert not Path(path).parent.exists()
+    assert "Claude Code has no transcript of it here" in run("resume", "one", "--dry-run").err
+
+
+def test_what_a_client_saves_beside_its_hand_off_stays_and_is_no_error(run, work, monkeypatch, tmp_path):
+    work.session("one", "Add refunds.", "Done.", transcript=False)
+    monkeypatch.setenv("SAVE", "plan.md")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+
+    ran = run("resume", "one")
+
+    [path] = work.started["files"]
+    assert "Error" not in ran.err
+    assert [left.name for left in Path(path).parent.iterdir()] == ["plan.md"]
 
 
 def test_an_interrupt_is_the_clients_and_a_kill_reaches_it_and_leaves_no_file(work, monkeypatch):

@@ -93,6 +93,7 @@ async def test_a_session_is_found_by_what_was_said_previewed_and_resumed_as_chos
         await person.press("enter", see=["Enter resumes it in Claude Code", "none, or qa", "Fly.io"])
         await person.press("down", *"m1", "down", "right", "down", "right", "right", "down", *"qa")
         await person.press("down", "down", "space", "down", "space", see=["No brief."])
+        await person.press(see=["▐ ▌ brief", "▐X▌ decision"])
         launch = await person.go()
 
     assert launch.choices == Choices("claude-code", "m1", "low", "plan", "qa", (note.id,))

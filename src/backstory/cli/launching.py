@@ -131,13 +131,9 @@ def open_app() -> int:
 
 
 def _only_client() -> str:
-    found = chosen.installed(Machine.current())
-    if len(found) == 1:
-        return found[0]
-    if found:
+    if len(found := chosen.require_installed(Machine.current())) > 1:
         raise InputError(f"Name the client to start: {', '.join(found)}. It is remembered for this project.")
-    programs = ", ".join(launching.program for launching in LAUNCHABLE.values())
-    raise NotFoundError(f"No client is installed: none of {programs} is on the PATH. Install one.")
+    return found[0]
 
 
 def _session(id: str) -> Session:
@@ -195,6 +191,8 @@ def _go(
         if context or not any(item in str(error) for item in last.context if item != BRIEF):
             raise
         raise type(error)(f"{error} It is from your last choices here, which --context replaces.") from None
+    if session and session.client == client and (why := hindrance(session, client, folder, machine)):
+        notice(f"{why} It goes on from what Backstory kept.")
     if as_json:
         shown = asdict(planned) | {"files": {str(path): text for path, text in planned.files.items()}}
         del shown["scratch"]
@@ -202,8 +200,6 @@ def _go(
     elif dry_run:
         _draw(planned)
     else:
-        if session and session.client == client and (why := hindrance(session, client, folder, machine)):
-            notice(f"{why} It goes on from what Backstory kept.")
         click_context.close()  # the store is not held open for as long as the client runs
         click_context.exit(_start(planned, remember=not no_remember))
 

@@ -18,10 +18,9 @@ from textual.theme import Theme
 from textual.widgets import Footer, Input, Static
 
 from backstory.clients.base import Machine
-from backstory.clients.launchable import LAUNCHABLE
 from backstory.local.launching import browsing
 from backstory.local.launching.browsing import Match
-from backstory.local.launching.choices import installed, title_of
+from backstory.local.launching.choices import require_installed, title_of
 from backstory.local.launching.planning import Launch, chosen_folder, folder_at
 from backstory.model.results import Session
 from backstory.model.scopes import Caller
@@ -219,10 +218,9 @@ class SessionsScreen(Screen[None]):
         await self._ask(self._project, None)
 
     async def _ask(self, project: str | None, session: Session | None) -> None:
-        if not installed(self._machine):
-            programs = ", ".join(launching.program for launching in LAUNCHABLE.values())
-            self._complain(f"No client is installed: none of {programs} is on the PATH. Install one.")
-        elif folder := await in_background(lambda: self._folder_for(project, session), self._complain):
+        if not await in_background(lambda: require_installed(self._machine), self._complain):
+            return
+        if folder := await in_background(lambda: self._folder_for(project, session), self._complain):
             self.app.push_screen(LaunchForm(self._caller, self._machine, folder, project, session), self._go)
 
     def _folder_for(self, project: str | None, session: Session | None) -> Path:

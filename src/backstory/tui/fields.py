@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
+from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import SelectionList
 
@@ -63,6 +64,14 @@ class AnyOf(SelectionList[str]):
     """A list to tick."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "select", "Tick", priority=True)]
+
+    def render_line(self, y: int) -> Strip:
+        """Textual draws an X in every box, and hides it by colour, which not every terminal has."""
+        drawn, row = super().render_line(y), y + self.scroll_offset.y
+        if row >= self.option_count or self.get_option_at_index(row).value in self.selected:
+            return drawn
+        left, mark, *rest = drawn
+        return Strip([left, mark._replace(text=" "), *rest])
 
     def step(self, by: int) -> bool:
         """Return False where that would leave the list."""

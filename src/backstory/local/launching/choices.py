@@ -15,7 +15,7 @@ from backstory.clients.base import Machine
 from backstory.clients.launchable import LAUNCHABLE
 from backstory.clients.registry import CLIENTS
 from backstory.home import data_folder
-from backstory.model.errors import InputError
+from backstory.model.errors import InputError, NotFoundError
 from backstory.model.validation import MAX_ITEMS
 from backstory.repositories.places import locate
 
@@ -55,6 +55,13 @@ def program_of(client: str, machine: Machine) -> str | None:
 
 def installed(machine: Machine) -> list[str]:
     return [client for client in LAUNCHABLE if program_of(client, machine)]
+
+
+def require_installed(machine: Machine) -> list[str]:
+    if found := installed(machine):
+        return found
+    programs = ", ".join(launching.program for launching in LAUNCHABLE.values())
+    raise NotFoundError(f"No client is installed: none of {programs} is on the PATH. Install one.")
 
 
 def client_named(given: str) -> str:

@@ -3,7 +3,8 @@
 import os
 import signal
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from backstory.local.launching.planning import Launch
 
@@ -19,7 +20,7 @@ def run(launch: Launch) -> int:
         for path, text in launch.files.items():
             if path.parent == launch.scratch:
                 launch.scratch.mkdir(mode=0o700)
-                afterwards.callback(launch.scratch.rmdir)
+                afterwards.callback(_remove_if_empty, launch.scratch)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600, exist_ok=False)
             afterwards.callback(path.unlink, missing_ok=True)
@@ -35,3 +36,9 @@ def run(launch: Launch) -> int:
                 afterwards.callback(signal.signal, number, signal.signal(number, on_signal))
         status = client.wait()
     return 128 - status if status < 0 else status
+
+
+def _remove_if_empty(folder: Path) -> None:
+    """Gemini CLI gets it as a folder to work in, and what an agent saves there is not ours to delete."""
+    with suppress(OSError):
+        folder.rmdir()
