@@ -59,6 +59,10 @@ def test_a_gist_keeps_stars_and_hashes_that_are_no_markdown(text):
     assert gist(f"## **Plan:** {text}") == f"Plan: {text}"
 
 
+def test_a_gist_of_a_drawn_tree_has_only_its_names():
+    assert gist("src\n│ ├── app.py\n│ └── db.py") == "src app.py db.py"
+
+
 def test_each_documented_signal_has_its_words():
     table = (Path(__file__).parents[2] / "docs/search.md").read_text(encoding="utf-8").split("| Signal |")[1]
     first_cells = re.findall(r"^\| (.*?) \|", table.split("\n\n")[0], re.MULTILINE)

@@ -10,6 +10,7 @@ from markupsafe import Markup
 from backstory.model.themes import COUNTED
 
 _MARKS = re.compile(r"(?<!\S)#{2,6} |^# |```\w*|(?<![\w*])\*\*([^\s*/][^*\n]*)\*\*(?!\w)", re.MULTILINE)
+_DRAWN_LINES = re.compile("[\u2500-\u257f]+")
 _CLIENTS = {
     "claude-code": "Claude Code",
     "codex": "Codex",
@@ -93,8 +94,8 @@ def line(text: str, most: int = 160) -> str:
 
 
 def gist(text: str, most: int = 160) -> str:
-    """Markdown on one line, without the marks of its headings, fences and bold."""
-    return line(_MARKS.sub(r"\1", text[: most * 8]), most)
+    """Markdown on one line, without the marks of its headings, fences and bold, or the lines of a tree."""
+    return line(_DRAWN_LINES.sub(" ", _MARKS.sub(r"\1", text[: most * 8])), most)
 
 
 def uncounted(summary: str) -> str:
