@@ -153,7 +153,6 @@ TEACHING = {
         ok("./probe"),
         "does not have it",
     ],
-    "other option": [ok("ls | cat -A", "cat: illegal option -- A"), ok("ls | cat -v"), "`cat -v` worked"],
     "glob": [
         ok("find . -name *.rs | head", "zsh: no matches found: *.rs"),
         ok("find . -name '*.rs' | head"),
@@ -319,6 +318,40 @@ def test_only_the_latest_sightings_in_its_own_project_are_read(transport, monkey
         work(transport, *INSTALLED, project=project)
     cited = {change.project: len(change.evidence) for change in dream(transport, STEP)}
     assert cited == {"shop": 6, "blog": 3, None: 3}
+
+
+def denied(command, error):
+    return [bad(command, error), reply("The sandbox blocks that, so I'm asking for access."), ok(command)]
+
+
+def test_what_a_sandbox_denies_in_a_project_is_one_note_that_grows(transport, memory):
+    fetch = denied("cargo fetch", "error: Could not resolve host: index.crates.example")
+    work(transport, *fetch)
+    dream(transport, STEP)
+    work(transport, *denied("npm test", "Error: listen EPERM: operation not permitted 0.0.0.0"), *fetch)
+    work(transport, *fetch, project="blog")
+    dream(transport, STEP)
+
+    notes = {note.project: note for note in memory.notes()}
+    assert len(memory.notes()) == 2
+    assert notes["shop"].text.splitlines()[2:] == [
+        "- `cargo fetch`: `error: Could not resolve host: index.crates.example`",
+        "- `npm test`: `Error: listen EPERM: operation not permitted 0.0.0.0`",
+    ]
+    assert "npm" not in notes["blog"].text
+    assert dream(transport, STEP, again=True) == []
+
+
+@both
+def test_a_machines_quirk_is_the_users_and_a_missing_option_must_recur(transport, memory):
+    option = [ok("ls | cat -A", "cat: illegal option -- A"), ok("ls | cat -v")]
+    work(transport, *option, *TEACHING["glob"][:-1])
+    assert ["Quote it" in change.text for change in dream(transport, STEP)] == [True]
+    work(transport, *option, *TEACHING["glob"][:-1], project="blog")
+    assert "`cat -v` worked" in "".join(change.text or "" for change in dream(transport, STEP))
+
+    assert [(note.project, note.path[:5]) for note in memory.notes()] == [(None, "user/")] * 2
+    assert dream(transport, STEP, again=True) == []
 
 
 def test_a_renamed_project_keeps_its_one_lesson(transport, memory):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
+from backstory.dream.lessons import access
 from backstory.dream.lessons.finding import lessons_in
 from backstory.dream.lessons.lesson import Lesson
 from backstory.dream.lessons.shell_traps import traps_in
@@ -20,6 +21,8 @@ from backstory.store.observations import Observed, last_observed, observed
 from backstory.store.schema import notes, projects
 
 NAME = "lessons"
+_SANDBOX = dreamed_id(NAME, "sandbox")
+_CURED_AGAIN = "The same error was met and cured again."
 _FORMS = ("prompt", "reply", "command", "edit", "compaction")
 
 
@@ -33,15 +36,23 @@ def observe(session: Session, turns: Sequence[StoredTurn]) -> Iterator[Observati
         for lesson in [*lessons_in(session, thread), *traps_in(session, thread)]:
             first.setdefault(dreamed_id(NAME, lesson.identity), lesson)
     for key, lesson in first.items():
-        yield Observation(NAME, key, lesson.turns[0], asdict(lesson))
+        yield Observation(
+            NAME, _SANDBOX if lesson.remedy == "sandbox" else key, lesson.turns[0], asdict(lesson)
+        )
 
 
 def propose(snapshot: Snapshot) -> Iterator[Change]:
     connection, caller = snapshot.connection, snapshot.caller
     new = observed(connection, caller, NAME, sessions=[session.key for session in snapshot.sessions])
-    for project, key in dict.fromkeys((one.project, one.key) for one in new):
-        seen = last_observed(connection, caller, NAME, key, projects.c.name == project)
-        if change := _change(snapshot, project, sorted(seen, key=lambda one: (one.time, one.turn))):
+    # What a shell or a machine refuses is so in every project.
+    everywhere = {one.key for one in new if Lesson(**one.data).is_of_the_machine}
+    places = ((None if one.key in everywhere else one.project, one.key) for one in new)
+    for project, key in dict.fromkeys(places):
+        here = () if key in everywhere else (projects.c.name == project,)
+        seen = sorted(
+            last_observed(connection, caller, NAME, key, *here), key=lambda one: (one.time, one.turn)
+        )
+        if change := (_access_change if key == _SANDBOX else _change)(snapshot, project, seen):
             yield change
 
 
@@ -54,17 +65,33 @@ def _change(snapshot: Snapshot, project: str | None, seen: Sequence[Observed]) -
     id = dreamed_id(NAME, project, best.identity)
     turns = [turn for lesson in [best, *lessons] for turn in lesson.turns]
     if note := find_note(snapshot.connection, snapshot.caller, id):
-        return seen_again(note, turns, len(seen), "The same error was met and cured again.")
-    if _is_saved(snapshot, project, best):
+        return seen_again(note, turns, len(seen), _CURED_AGAIN)
+    return None if _is_saved(snapshot, project, best) else _added(id, project, best.text, turns, seen)
+
+
+def _access_change(snapshot: Snapshot, project: str | None, seen: Sequence[Observed]) -> Change | None:
+    lessons = [Lesson(**one.data) for one in seen]
+    if not (told := [one for one in access.listed(lessons) if not _is_saved(snapshot, project, one)]):
         return None
-    where = f" in {len(seen)} sessions" if len(seen) > 1 else ""
+    id, text = dreamed_id(NAME, project, "sandbox"), access.text_of(told)
+    turns = [turn for lesson in [*told, *lessons] for turn in lesson.turns]
+    if not (note := find_note(snapshot.connection, snapshot.caller, id)):
+        return _added(id, project, text, turns, seen)
+    if text != note.text and (note.author, note.status) == ("dream", "current"):
+        return Change("edit", id, "Other commands needed access.", citing(turns), note.version, text=text)
+    return seen_again(note, turns, len({one.session for one in seen}), _CURED_AGAIN)
+
+
+def _added(id: str, project: str | None, text: str, turns: list[str], seen: Sequence[Observed]) -> Change:
+    sessions = len({one.session for one in seen})
+    where = f" in {sessions} sessions" if sessions > 1 else ""
     return Change(
         "add",
         id,
         f"A command failed and was then made to pass{where}.",
         citing(turns),
         kind="lesson",
-        text=best.text,
+        text=text,
         project=project,
         layer="project" if project else "user",
         valid_from=seen[0].time,

@@ -10,7 +10,7 @@ from backstory.model.results import Session, StoredTurn
 from backstory.recall.briefs.prose import clipped
 from backstory.recall.errors_seen import stable
 
-Remedy = Literal["command", "steps", "sandbox", "edit", "hook", "retry", "quoting", "word"]
+Remedy = Literal["command", "steps", "sandbox", "edit", "hook", "retry", "quoting", "word", "wrapper"]
 
 LONGEST_ERROR, LONGEST_COMMAND = 220, 160
 # A command that holds a program of its own cannot be quoted in a line.
@@ -33,6 +33,10 @@ class Lesson:
     """Seen in one session only, it is taken for a one-off."""
 
     @property
+    def is_of_the_machine(self) -> bool:
+        return self.remedy in ("quoting", "word", "wrapper")
+
+    @property
     def text(self) -> str:
         error = as_code(clipped(self.error, LONGEST_ERROR))
         failed, passed = (as_code(clipped(one, LONGEST_COMMAND)) for one in (self.failed, self.passed))
@@ -47,6 +51,7 @@ class Lesson:
             "retry": "It is flaky: in several sessions it passed when run again, with no change between.",
             "quoting": f"The shell expands an unquoted pattern itself. Quote it: {passed} worked.",
             "word": f"That machine does not have it: {passed} worked instead.",
+            "wrapper": "That machine does not have it, so run the command without it.",
         }[self.remedy]
         why = f"\n\nThe agent said: “{self.why}”" if self.why else ""
         return f"{failed} failed with {error}. {advice}{why}"

@@ -13,7 +13,7 @@ from backstory.recall.command_lines import calls, only_looks, work_of
 from backstory.recall.errors_seen import Failure
 from backstory.recall.fixes import passes
 
-_DENIED = re.compile(
+DENIED = re.compile(
     r"not permitted|permission denied|read-only file|eperm|eacces|enotfound|eai_again|could not resolve"
     r"|no such host|error connecting|could not fetch|network is unreachable|failing loading \"http",
     re.IGNORECASE,
@@ -26,10 +26,10 @@ def in_sandbox(
     session: Session, failed: StoredTurn, failure: Failure, after: Sequence[StoredTurn]
 ) -> Lesson | None:
     """The transcript shows no difference between the two runs, so the agent must have named the cause."""
-    error = next((line for line in failure.lines.values() if _DENIED.search(line)), None)
+    error = next((line for line in failure.lines.values() if DENIED.search(line)), None)
 
     def gets_past(turn: StoredTurn) -> bool:
-        reran = turn.text == failed.text and turn.output and not _DENIED.search(turn.output)
+        reran = turn.text == failed.text and turn.output and not DENIED.search(turn.output)
         return bool(reran) or passes(failed, failure, turn)
 
     end = next((at for at, turn in enumerate(after) if error and gets_past(turn)), None)
@@ -45,7 +45,7 @@ def in_sandbox(
     if len(lesson.failed) > 60 or SCRIPT.search(lesson.failed):
         short = " ".join(_leading_words(call.words))
         lesson = replace(lesson, failed=f"{short} …", passed=f"{short} …")
-    denial = _DENIED.findall(error)[0].lower()
+    denial = DENIED.findall(error)[0].lower()
     return replace(lesson, identity=f"sandbox {call.program} {denial}")
 
 

@@ -50,7 +50,9 @@ def _replaced(run: StoredTurn, later: StoredTurn) -> Lesson | None:
     for source, stage in pairwise(_stages(run.text)):
         if stage[0] == complaint[1] and fed.get(tuple(source), stage) != stage:
             failed, passed = " ".join(stage), " ".join(fed[tuple(source)])
-            return Lesson("word", complaint[0], complaint[0], failed, [], passed, "", [run.id, later.id])
+            error, turns = complaint[0], [run.id, later.id]
+            # Most options are seldom wanted, and their error says all there is to know.
+            return Lesson("word", error, error, failed, [], passed, "", turns, must_recur=True)
     return None
 
 
@@ -61,8 +63,8 @@ def _dropped(run: StoredTurn, later: StoredTurn) -> Lesson | None:
     for stage in _stages(run.text):
         for inner in _stages(later.text) if stage[0] in complaint.groups() else ():
             if 0 < (extra := len(stage) - len(inner)) <= 3 and stage[extra:] == inner:
-                failed, passed = f"{' '.join(stage[: extra + 1])} …", f"{inner[0]} …"
-                return Lesson("word", complaint[0], complaint[0], failed, [], passed, "", [run.id, later.id])
+                error, failed = complaint[0], f"{' '.join(stage[:extra])} …"
+                return Lesson("wrapper", error, error, failed, [], "", "", [run.id, later.id])
     return None
 
 

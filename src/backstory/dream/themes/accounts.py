@@ -1,7 +1,8 @@
 """What one session asked and reached on a theme, in its own words."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile
@@ -22,7 +23,9 @@ ASK_LENGTH, OUTCOME_LENGTH = 200, 260
 Cited = tuple[str, str]
 """A text and the id of its turn."""
 
-_COMMIT_TYPE = re.compile(r"^[\w/ -]{1,20}(?:\([^)]*\))?!?: ")
+_TEST = re.compile(r"(?<![a-z])(?:test|spec)s?(?![a-z])")
+# Such as "fix(api): " or "Plan: ".
+_LABEL = re.compile(r"^[\w/ -]{1,20}(?:\([^)]*\))?!?: ")
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,23 @@ class Account:
         return list(commits_of(self.turns).items())[::-1]
 
     @cached_property
+    def edits(self) -> Counter[str]:
+        """How many edits each request led to, and each reply or commit tells of, by the id of its turn."""
+        edits: Counter[str] = Counter()
+        commits, asked, uncommitted = {id for _, id in self.commits}, self.turns[0].id, 0
+        for turn in self.turns:
+            if turn.form == "edit":
+                edits[asked] += 1
+                uncommitted += 1
+            elif turn.id in commits:
+                edits[turn.id], uncommitted = uncommitted, 0
+            elif turn.form in ("prompt", "plan") and not turn.thread:
+                asked = turn.id
+            elif turn.form == "reply":
+                edits[turn.id] = edits[asked]
+        return edits
+
+    @cached_property
     def asks(self) -> list[Cited]:
         asking = [
             turn
@@ -89,8 +109,8 @@ class Account:
     @cached_property
     def headlines(self) -> list[Cited]:
         """What somebody wrote to sum the work up."""
-        plans = [(plan_title(turn), turn.id) for turn in self.turns if turn.form == "plan"]
-        commits = [(_COMMIT_TYPE.sub("", subject), id) for subject, id in self.commits]
+        plans = [(_LABEL.sub("", plan_title(turn)), turn.id) for turn in self.turns if turn.form == "plan"]
+        commits = [(_LABEL.sub("", subject), id) for subject, id in self.commits]
         # Where a client gives no title, the opening prompt stands in for one.
         opening = self.turns[0]
         title = self.session.title
@@ -98,11 +118,30 @@ class Account:
         return [*commits, *plans, *[(title, opening.id)] * is_titled]
 
 
-def most_telling(texts: list[Cited], worth: Mapping[str, float], share: float) -> Cited | None:
+def most_telling(
+    texts: list[Cited], worth: Mapping[str, float], share: float, edits: Mapping[str, int] | None = None
+) -> Cited | None:
     """The first that says at least this share of what the best says of the work."""
-    scores = [telling(text, worth) for text, _ in texts]
+    scores = [telling(text, worth) * (1 + (edits or {}).get(id, 0)) ** 0.3 for text, id in texts]
     good = [cited for cited, score in zip(texts, scores, strict=True) if score >= share * max(scores)]
     return good[0] if good else None
+
+
+def main_files(accounts: Sequence[Account], worth: Mapping[str, float]) -> list[Cited]:
+    """Those that the most sessions changed, and most often. Tests come last."""
+    turns = {path: id for account in accounts for path, id in account.files.items() if path[0] not in "/~"}
+    sessions = Counter(path for account in accounts for path in account.files)
+    edits = Counter(
+        relative(path, account.session)
+        for account in accounts
+        for turn in account.turns
+        for path in (turn.files if turn.form == "edit" else ())
+    )
+
+    def rank(path: str) -> tuple[bool, int, float, str]:
+        return bool(_TEST.search(path)), -sessions[path] * edits[path], -telling(path, worth), path
+
+    return [(path, turns[path]) for path in sorted(turns, key=rank)]
 
 
 def _says_little(sentence: str) -> bool:

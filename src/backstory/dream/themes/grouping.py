@@ -11,6 +11,8 @@ from backstory.model.notes import Note
 ALIKE = 0.2
 # Two themes that a person has already seen apart need more to become one.
 THEMES_ALIKE = 0.22
+# So does a lone session within one repository, where neighbouring tasks share their words.
+NEIGHBOURS_ALIKE = 0.23
 COMPARED = 12
 MOST_SESSIONS = 60
 # The rest of a score is the mean of all pairs, which is what stops a chain of neighbours.
@@ -49,7 +51,7 @@ def joined(
         near[one][other] = near[other][one] = None
         if _may_join(one, other):
             scores = [alike(a, b) for a in one.strands[-COMPARED:] for b in other.strands[-COMPARED:]]
-            if (score := blended(scores)) >= (THEMES_ALIKE if one.themes and other.themes else ALIKE):
+            if (score := blended(scores)) >= _needed(one, other):
                 heapq.heappush(heap, (-score, next(tick), one, other))
 
     for one, other in pairs:
@@ -68,6 +70,13 @@ def joined(
 
 def blended(scores: list[float]) -> float:
     return _BEST_PAIR * max(scores) + (1 - _BEST_PAIR) * sum(scores) / len(scores) if scores else 0
+
+
+def _needed(one: Group, other: Group) -> float:
+    is_lone = min(len(one.members), len(other.members)) == 1
+    if is_lone and len({strand.project for strand in (*one.strands, *other.strands)}) == 1:
+        return NEIGHBOURS_ALIKE
+    return THEMES_ALIKE if one.themes and other.themes else ALIKE
 
 
 def _may_join(one: Group, other: Group) -> bool:

@@ -17,6 +17,7 @@ _GIST_WORDS = 28
 _ONE_REPOSITORY = 0.68
 _LASTING = 0.6
 _OTHER_NAMES = 0.7
+_FEW_WORDS = 0.2
 # As if each strand had said something more that the other did not, so that a few shared words prove little.
 _UNSAID = 60.0
 
@@ -77,7 +78,9 @@ def likeness(one: Strand, other: Strand, nearness: Callable[[Strand, Strand], fl
     """1 for a shared branch or ticket. Otherwise far less."""
     days = abs((one.time - other.time).total_seconds()) / 86400
     shared = one.names & other.names
-    if shared and (days < _NAME_LASTS_DAYS or any(key.startswith(TICKET) for key in shared)):
+    if any(key.startswith(TICKET) for key in shared):
+        return 1.0
+    if shared and days < _NAME_LASTS_DAYS and not _only_checked_out(one, other, min(shared)):
         return 1.0
     if any(key.startswith(OPENING) for key in one.cues.keys() & other.cues.keys()):
         # Both began from one template, so only what came of it counts.
@@ -93,6 +96,14 @@ def likeness(one: Strand, other: Strand, nearness: Callable[[Strand, Strand], fl
         score *= _OTHER_NAMES
     score *= _ONE_REPOSITORY if one.project == other.project else 1
     return score * (_LASTING + (1 - _LASTING) * math.exp(-days / _FADES_IN_DAYS))
+
+
+def _only_checked_out(one: Strand, other: Strand, branch: str) -> bool:
+    """Other work gets done on whichever branch is there, and a name such as "fixes" is used again."""
+    if one.project != other.project or one.files.keys() & other.files.keys():
+        return False
+    is_vague = branch.startswith(f"{BRANCH}{one.project}:")
+    return (is_vague or bool(one.files and other.files)) and _product(one.words, other.words) < _FEW_WORDS
 
 
 def _product(one: Mapping[str, float], other: Mapping[str, float]) -> float:

@@ -10,6 +10,8 @@ from backstory.recall.models import Models
 from backstory.recall.vectors import COARSE_TO_NEARNESS, Matrix
 
 _SAMPLED_SESSIONS = 24
+# Each costs a call of the transformer, so only this many, spread over the sample, stand for it.
+_EMBEDDED = 12
 # As if a repository also had this many strands on other things, so that a young one is not all one subject.
 _ASSUMED_STRANDS = 6
 _COARSE_WORTH = 0.8
@@ -31,7 +33,10 @@ class Meaning:
             if project not in self._samples:
                 self._samples[project] = self._index.latest_in(project, _SAMPLED_SESSIONS)
             others = [one for one in self._samples[project] if one.member != strand.member and one.words]
-            total = sum(self.between(strand, other) for other in others)
+            sample = self._samples[project]
+            spread = {sample[at * len(sample) // _EMBEDDED] for at in range(_EMBEDDED)} if sample else set()
+            scores = [self.between(strand, other) for other in others if other in spread] or [0]
+            total = sum(scores) / len(scores) * len(others)
             self._usual[strand, project] = total / (len(others) + _ASSUMED_STRANDS)
         return self._usual[strand, project]
 

@@ -1,41 +1,28 @@
 """Write a theme's page, each line with the id of what it quotes."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from backstory.dream.themes.accounts import Account, Cited, most_telling, telling
+from backstory.dream.themes.accounts import Account, Cited, main_files, most_telling, telling
 from backstory.dream.themes.cues import TICKET, WORD
 from backstory.dream.themes.index import CueIndex
 from backstory.dream.themes.naming import Wording, name_for
+from backstory.dream.themes.summary import summary_of
 from backstory.model.ids import TURN
 from backstory.model.notes import Evidence, Note
-from backstory.model.themes import Page, ids_in
+from backstory.model.themes import COUNTED, Page, ids_in
 from backstory.recall.briefs.layout import inline
-from backstory.recall.briefs.prose import clipped, sentences
-from backstory.recall.relevance import subject_words
+from backstory.recall.briefs.prose import clipped
 from backstory.store import history, observations, schema
 from backstory.store.observations import observed
 from backstory.store.themes import sessions_of_turns
 
 MOST_SESSIONS, MOST_NOTES, MOST_FILES, MOST_KEYWORDS = 8, 8, 4, 8
 DIGEST = "Digest"
-_SUMMARY_LENGTH = 130
 _ADVERB = re.compile(r"\w{2,}(?:al|ar|ct|nt|ous|ive|te|ab|ck|ed|ful)ly", re.IGNORECASE)
-_COUNTED = re.compile(r"\(\d+ sessions?(?: in .*)?\)$")
 _OUR_SECTIONS = re.compile(r"^## (?:In .*|Sessions|Decisions|Lessons|Tasks|Other notes)$", re.MULTILINE)
-_POLITE = re.compile(
-    r"^\(a plan\) |^(?:(?:ok|now|please|(?:can|could) (?:you|we)|i'd like (?:us )?to)\b\W*)+", re.I
-)
-_REPORTING = re.compile(r"^I(?:'ve| have)? (?=\w+ed\b)")
-# A line that speaks to somebody, or leans on the one before, does not stand alone in an index.
-_TALK = re.compile(
-    r"[?:]$|\b(?:i|me|my|you|this|these)\b|^(?:also|and|but|especially|here|it|no|so|that|then|yes)\b",
-    re.IGNORECASE,
-)
-_ONLY_TALK, _BESIDE_THE_NAME = 0.2, 0.7
 _NOTE_HEADINGS = {"decision": "Decisions", "lesson": "Lessons", "task": "Tasks"}
 
 
@@ -70,12 +57,12 @@ def write_page(
     count = f"{len(sessions)} session{'s' * (len(sessions) != 1)}"
     places = ", ".join(sorted({session.project for session in sessions if session.project}))
     name = old.name if old else _name(accounts, worth)
-    gist = _gist(accounts, worth, name)
-    summary = f"{'; '.join(text for text, _ in gist)} ({count}{' in ' * bool(places)}{places})".strip()
+    gist, grounds = summary_of(accounts, worth, name)
+    summary = f"{gist} ({count}{' in ' * bool(places)}{places})".strip()
     # A summary of another shape is a language model's.
-    if old and old.summary and not _COUNTED.search(old.summary):
+    if old and old.summary and not COUNTED.search(old.summary):
         summary = old.summary
-    cited = {*(id for id in ids_in(body) if id.startswith(TURN)), *(id for _, id in gist)}
+    cited = {*(id for id in ids_in(body) if id.startswith(TURN)), *grounds}
     cited |= {anchor for account in accounts for anchor in account.anchors}
     cited |= {strand.anchor for key in keys for strand in index.strands(key) if strand.anchor in anchors}
     return Written(
@@ -114,6 +101,7 @@ def _name(accounts: Sequence[Account], worth: Mapping[str, float]) -> str:
             [text for text, _ in account.headlines],
             list(account.files)[:12],
             [text for text, _ in (*account.asks, *account.outcomes)],
+            len(account.turns),
         )
         for account in accounts
     ]
@@ -139,39 +127,6 @@ def _keywords(accounts: Sequence[Account], worth: Mapping[str, float]) -> tuple[
     return (*tickets[:3], *list(spelt)[:MOST_KEYWORDS])
 
 
-def _gist(accounts: Sequence[Account], worth: Mapping[str, float], name: str) -> list[Cited]:
-    """The one or two lines that say the most of the work: commit subjects and titles, or else requests."""
-    named, offers = subject_words(name).keys(), []
-
-    def fitness(text: str) -> float:
-        is_of_it = bool(named & subject_words(text).keys())
-        return (1 if is_of_it else _BESIDE_THE_NAME) * (_ONLY_TALK if _TALK.search(text) else 1)
-
-    for account in accounts:
-        offers += [(2.0, *cited) for cited in account.headlines]
-        for number, (text, id) in enumerate(account.asks[:3]):
-            offers += [
-                ((0.6 if number else 1.2) / (1 + at / 2), _POLITE.sub("", part), id)
-                for at, part in enumerate(sentences(text)[:2])
-            ]
-        offers += [(0.5, _REPORTING.sub("", sentences(text)[0]), id) for text, id in account.outcomes]
-    scored = sorted(
-        (
-            -bonus * fitness(text) * telling(text, worth) / max(len(text), 50) ** 0.7,
-            text[0].upper() + text[1:].rstrip(".:"),
-            id,
-        )
-        for bonus, text, id in offers
-        if len(text) > 12 and "[" not in text and not text.endswith("…")
-    )
-    chosen = [(clipped(text, _SUMMARY_LENGTH), id) for _, text, id in scored[:1]]
-    for score, text, id in scored[1:4]:
-        is_news = len(subject_words(text).keys() - subject_words(chosen[0][0]).keys()) > 1
-        if is_news and score < 0.6 * scored[0][0] and len(chosen[0][0] + text) < _SUMMARY_LENGTH:
-            return [*chosen, (text, id)]
-    return chosen
-
-
 def _projects(
     accounts: Sequence[Account], worth: Mapping[str, float], by_model: Mapping[str, Cited]
 ) -> Iterator[str]:
@@ -180,26 +135,23 @@ def _projects(
         yield f"\n## In {_plain(project)}\n" if project else "\n## Sessions\n"
         for account in its:
             yield from _session(account, worth, by_model.get(account.session.key))
-        turns = {path: id for account in its for path, id in account.files.items() if path[0] not in "/~"}
-        times = Counter(path for account in its for path in account.files if path in turns)
-        main = sorted(times, key=lambda path: (-times[path], "test" in path, -telling(path, worth), path))
-        if main:
-            yield "- Main files: " + ", ".join(
-                f"`{_plain(path)}` ({turns[path]})" for path in main[:MOST_FILES]
-            )
+        if main := main_files(its, worth)[:MOST_FILES]:
+            yield "- Main files: " + ", ".join(f"`{_plain(path)}` ({id})" for path, id in main)
 
 
 def _session(account: Account, worth: Mapping[str, float], by_model: Cited | None) -> Iterator[str]:
     session = account.session
     branch = f", branch `{_plain(account.branch)}`" if account.branch else ""
     yield f"- {account.turns[0].time:%Y-%m-%d}, {session.client}{branch} ({session.key})"
-    commits = sorted(account.commits, key=lambda commit: -telling(commit[0], worth))[:2]
+    commits = sorted(account.commits, key=lambda one: -telling(one[0], worth) * (1 + account.edits[one[1]]))[
+        :2
+    ]
     parts = (
         [(DIGEST, by_model)]
         if by_model
         else [
             ("Asked", most_telling(account.asks, worth, 0.2)),
-            ("Reached", most_telling(account.outcomes[::-1], worth, 0.85)),
+            ("Reached", most_telling(account.outcomes[::-1], worth, 0.85, account.edits)),
         ]
     )
     for label, cited in [*parts, *(("Committed", commit) for commit in account.commits if commit in commits)]:

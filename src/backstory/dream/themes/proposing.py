@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from itertools import combinations, starmap
 
 from backstory.dream.step import Snapshot
 from backstory.dream.themes.grouping import ALIKE, COMPARED, Group, blended, joined
@@ -12,6 +11,7 @@ from backstory.dream.themes.known_notes import KnownNotes, strand_of
 from backstory.dream.themes.likeness import Strand, likeness
 from backstory.dream.themes.meaning import Meaning
 from backstory.dream.themes.pages import DIGEST, write_page
+from backstory.dream.themes.sittings import is_enough
 from backstory.model.changes import Change, Link, dreamed_id
 from backstory.model.ids import NOTE, SESSION, TURN
 from backstory.model.notes import Note, slug
@@ -21,8 +21,6 @@ from backstory.store import themes as stored
 from backstory.store.notes import free_path, list_versions, require_note
 
 _NOTES_READ = 60
-# Two sessions have no third to bear them out.
-_TWO_ALIKE = 0.28
 # A note that cites one of a theme's sessions needs to be this much as like it as another.
 _IF_CITED = 0.6
 
@@ -110,13 +108,10 @@ class _Dreaming:
         return (members - gone) | added, barred | (members & gone)
 
     def _is_worth_a_theme(self, group: Group) -> bool:
-        """A session and its own subagents are one sitting."""
+        if len(group.members) < 2:
+            return False
         own = (schema.sessions.c.key.in_(group.members), schema.sessions.c.parent.is_(None))
-        sittings = len(group.members) > 1 and len(history.list_sessions(self.connection, self.caller, *own))
-        if sittings != 2:
-            return sittings > 2
-        pairs = [(a, b) for a, b in combinations(group.strands[-COMPARED:], 2) if a.member != b.member]
-        return max(starmap(self.alike, pairs), default=0) >= _TWO_ALIKE
+        return is_enough(group, history.list_sessions(self.connection, self.caller, *own), self.alike)
 
     def _sessions_near(self, note: Note) -> set[str]:
         return self._cited(note) or {one.member for one in self.index.candidates(strand_of(note, self.index))}

@@ -1,0 +1,40 @@
+"""Whether a group of sessions is enough for a theme."""
+
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from itertools import combinations, starmap
+
+from backstory.dream.themes.cues import TICKET
+from backstory.dream.themes.grouping import COMPARED, Group
+from backstory.dream.themes.likeness import Strand
+from backstory.model.results import Session
+
+# Two sessions have no third to bear them out.
+_TWO_ALIKE = 0.28
+_ERRAND_TURNS = 40
+_ONE_GO = timedelta(hours=16)
+
+
+def is_enough(group: Group, sessions: Sequence[Session], alike: Callable[[Strand, Strand], float]) -> bool:
+    """`sessions` are the group's own, without their subagents."""
+    sittings = _sittings(sessions)
+    if len(sittings) != 2:
+        return len(sittings) > 2
+    pairs = [(a, b) for a, b in combinations(group.strands[-COMPARED:], 2) if a.member != b.member]
+    if any(key.startswith(TICKET) for a, b in pairs for key in a.names & b.names):
+        return True
+    return not _are_errands_in_one_go(*sittings) and max(starmap(alike, pairs), default=0) >= _TWO_ALIKE
+
+
+def _sittings(sessions: Sequence[Session]) -> list[Session]:
+    """An errand that was run again straight away counts once."""
+    kept: list[Session] = []
+    for session in sorted(sessions, key=lambda one: (one.started, one.key)):
+        if not any(one.title == session.title and _are_errands_in_one_go(one, session) for one in kept):
+            kept.append(session)
+    return kept
+
+
+def _are_errands_in_one_go(first: Session, second: Session) -> bool:
+    are_short = max(first.turns, second.turns) <= _ERRAND_TURNS
+    return are_short and first.project == second.project and second.started - first.ended < _ONE_GO

@@ -1,0 +1,56 @@
+"""Which groups deserve a theme, and what it is called."""
+
+import pytest
+
+from backstory.dream.themes import STEP
+from tests.dream.dreaming import dream
+from tests.dream.themes.histories import parsed, record, themes
+
+pytestmark = pytest.mark.backends("sqlite")
+
+NORWAY = "a|api|{}|vat|tax.py|Add Norwegian VAT|Norway is charged 25%."
+FOOD = "a|api|{}|vat|tax.py|Food has a lower VAT rate|Food is charged 15%."
+
+
+def dreamed(transport, *lines):
+    record(transport, parsed("\n".join(lines)))
+    dream(transport, STEP)
+    return themes(transport)
+
+
+@pytest.mark.parametrize(
+    ("lines", "count"),
+    [
+        ([NORWAY.format(1), FOOD.format(1)], 0),
+        ([NORWAY.format(1), NORWAY.format(1), FOOD.format(1)], 0),
+        ([NORWAY.format(1), FOOD.format(2)], 1),
+    ],
+)
+def test_two_errands_in_one_go_are_no_theme_even_if_one_was_run_twice(transport, lines, count):
+    assert len(dreamed(transport, *lines)) == count
+
+
+def test_a_vague_branch_joins_nothing_by_itself(transport):
+    assert not dreamed(
+        transport,
+        "a|api|1|fixes|tax.py|Add Norwegian VAT|Norway is charged 25%.",
+        "b|api|3|fixes|thumbs.py|Thumbnails leak file handles|Each thumbnail is closed now.",
+    )
+
+
+def test_a_branch_that_is_named_for_other_work_does_not_name_the_theme(transport):
+    [theme] = dreamed(
+        transport,
+        "a|api|1|dark-mode|tax.py|Add the VAT rates of Norway|Norway is charged 25%.|Add VAT rates",
+        "a|api|3|dark-mode|tax.py|Food has lower VAT rates|Food is charged 15%.|Lower VAT rates for food",
+    )
+    assert theme.name == "VAT rates"
+
+
+def test_a_summary_falls_back_on_the_files(transport):
+    [theme] = dreamed(
+        transport,
+        "a|api|1|vat|tax.py|Can you check my VAT?|Yes, it was too low.",
+        "a|api|3|vat|tax.py rates.csv|Why is this VAT wrong?|It lacked Norway.",
+    )
+    assert theme.summary == "Changes to tax.py, rates.csv (2 sessions in api)"
