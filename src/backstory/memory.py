@@ -241,6 +241,7 @@ class Memory:
         blockers: Sequence[str] | None = None,
         release: bool = False,
         holder: str | None = None,
+        version: int | None = None,
     ) -> Note:
         """None keeps a field. Name your `holder`, and a task that another holds is refused."""
         return self._call(
@@ -252,6 +253,7 @@ class Memory:
             blockers=blockers,
             release=release,
             holder=holder,
+            version=version,
         )
 
     def outcome(self, id: str, *, worked: bool) -> Standing:
