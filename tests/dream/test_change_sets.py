@@ -151,7 +151,10 @@ def test_nothing_private_reaches_another_owner(memory, transport):
     found = dreamed(transport, PAGES, proposing(*changes))
     other = transport.acting_for(Caller(owner="kim"))
 
-    assert [note.path[:5] for note in memory.notes() if note.author == "dream"] == ["user/", "user/"]
+    assert found.sessions == 0
+    assert [(note.path[:5], note.text) for note in memory.notes() if note.author == "dream"] == [
+        ("user/", "Somebody leaves")
+    ]
     assert dreamed(other, PAGES).sessions == 0
     assert texts(Memory(other).notes()) == ["We use Go"]
     with pytest.raises(NotFoundError):
