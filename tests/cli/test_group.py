@@ -57,7 +57,7 @@ def test_a_completion_script_calls_back_for_its_shell(run, shell):
 @pytest.mark.parametrize(
     ("line", "offered"),
     [
-        ("backstory se", ["setup", "search", "sessions"]),
+        ("backstory se", ["setup", "search", "sessions", "serve"]),
         ("backstory search --on", ["--only-project"]),
         ("backstory remember --kind de", ["decision"]),
     ],
