@@ -1,5 +1,6 @@
 import os
 import tarfile
+import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -24,7 +25,12 @@ os.environ.setdefault("HF_HOME", str(CACHE / "huggingface"))
 SUITES = {"operations": BACKENDS, "dream": ("sqlite", "postgres")}
 
 
+def pytest_addoption(parser):
+    parser.addoption("--thorough", action="store_true", help="Leave out nothing for the sake of time.")
+
+
 def pytest_configure(config):
+    config.addinivalue_line("markers", "thorough: slow, and run only with --thorough")
     share_compiled_statements()
     config.addinivalue_line("markers", "backends(*names): run on these of sqlite, postgres and http")
 
@@ -33,8 +39,16 @@ def pytest_generate_tests(metafunc):
     chosen = metafunc.definition.get_closest_marker("backends")
     folder = metafunc.definition.path.relative_to(Path(__file__).parent).parts[0]
     names = chosen.args if chosen else SUITES.get(folder, ())
+    if set(names) == set(BACKENDS) and not chosen and not metafunc.config.option.thorough:
+        names = ("sqlite", BACKENDS[1 + zlib.crc32(metafunc.function.__name__.encode()) % 2])
     if names and "backend" in metafunc.fixturenames:
         metafunc.parametrize("backend", names, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.option.thorough:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,11 @@ from backstory.web.window import window_opener
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
 def test_it_prints_a_link_that_works_once_and_stops_on_ctrl_c():
     command = [sys.executable, "-m", "backstory", "ui", "--no-open"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, encoding="utf-8") as ui:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    # A shell's background job ignores Ctrl-C, and its children would too.
+    former = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with subprocess.Popen(command, **pipes) as ui:
+        signal.signal(signal.SIGINT, former)
         try:
             link = ui.stdout.readline().strip()
             assert link.startswith("http://127.0.0.1:")

@@ -130,7 +130,7 @@ def test_no_word_is_left_among_rows_that_have_moved_between_pages(desk, what):
 
 
 @in_a_file
-def test_a_note_goes_from_its_versions_events_backups_and_logs(desk):
+def test_a_note_goes_from_its_versions_events_backups_and_logs(desk, backend):
     note = desk.remember(text="Quokka one", reasons=["quokka two"], subject="quokka")
     desk.edit(id=note.id, text="Quokka three " * 2000)
     desk.outcome(id=note.id, worked=True)
@@ -141,7 +141,8 @@ def test_a_note_goes_from_its_versions_events_backups_and_logs(desk):
 
     preview = desk.forget(id=note.id, dry_run=True)
 
-    assert desk.forget(id=note.id) == preview == Forgotten(notes=1, backups=1, exports=(export,))
+    exports = () if backend.name == "http" else (export,)  # a server does not learn where its client saved it
+    assert desk.forget(id=note.id) == preview == Forgotten(notes=1, backups=1, exports=exports)
     assert b"uokka" not in desk.bytes()
 
 

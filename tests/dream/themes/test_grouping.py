@@ -7,7 +7,7 @@ from tests.dream.themes.histories import history, keys, pairwise_f1, parsed, rec
 pytestmark = pytest.mark.backends("sqlite")
 
 
-@pytest.mark.parametrize("name", ["shop", "clinic"])
+@pytest.mark.parametrize("name", [pytest.param("shop", marks=pytest.mark.thorough), "clinic"])
 @pytest.mark.parametrize(("at_a_time", "text_alone"), [(100, False), (8, False), (100, True)])
 def test_features_are_found_across_repositories(transport, name, at_a_time, text_alone):
     sittings = history(name)

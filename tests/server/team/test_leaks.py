@@ -19,6 +19,7 @@ BY_CHANCE = {"seconds", "sha256"}
 # Rows that are anybody's to renew: caches of public history, and counts.
 RENEWED = {"counters", "terms", "observations", "observed_sessions", "dreamed_sessions", "dreamers"}
 SIZES_AGES_AND_SCORES = re.compile(r'[\d.,]+\s[kKM]B|<span>made .*|(?s:<details class="why">.*?</details>)')
+ALWAYS_TRIED = ("admin", "the same owner's other role", "another store's")
 # They carry the tools of /mcp. test_mcp_routes.py shows that a stream is its key's alone.
 STREAMS = [get("/sse"), Probe("/messages/", {})]
 
@@ -61,7 +62,10 @@ def as_kept(server, keys):
     ]
 
 
-@pytest.mark.parametrize("kind", CALLERS)
+@pytest.mark.parametrize(
+    "kind",
+    [pytest.param(kind, marks=[] if kind in ALWAYS_TRIED else pytest.mark.thorough) for kind in CALLERS],
+)
 def test_what_is_hidden_shapes_no_reply_and_no_request_changes_it(built, tmp_path, kind):
     key, sent, replies = built.keys[kind], probes(built), {}
     query = {"agent": "writer"} if kind == "any role" else {}
