@@ -16,7 +16,7 @@ from backstory.model.notes import Task
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Merged
 from backstory.store import schema
-from backstory.store.schema import access, code, dreams
+from backstory.store.schema import access, code, dreams, sign_ins
 from tests.machines import machines  # noqa: F401
 from tests.turns import turn
 
@@ -28,7 +28,7 @@ DERIVED_TABLES = {"passages", "removed_passages", "terms", "vectors", "counters"
 # A server's records, what dreams have read and proposed, and maps of checkouts stay with their store.
 DERIVED_TABLES |= {
     table.name
-    for module in (access, code, dreams)
+    for module in (access, code, dreams, sign_ins)
     for table in vars(module).values()
     if isinstance(table, Table)
 }
@@ -140,7 +140,8 @@ def test_a_failed_export_leaves_the_earlier_file(full):
     assert list(path.parent.glob(".*")) == []
 
 
-def test_an_export_inside_the_data_folder_is_refused(desk):
+def test_an_export_inside_the_data_folder_is_refused(desk, monkeypatch):
+    monkeypatch.setenv("BACKSTORY_HOME", str(desk.folder))  # a server's client knows only its own
     with pytest.raises(InputError, match="own folder"):
         desk.export(path=str(desk.folder / "backstory.db"))
 
@@ -170,6 +171,7 @@ def resealed(data):
 def test_a_damaged_export_imports_nothing(full, laptop, damage, cause):
     path = Path(full.exported())
     path.write_bytes(damage(path.read_bytes()))
+    laptop.status()  # over HTTP, the first call makes a key
     before = laptop.bytes()
 
     with pytest.raises(InputError, match=f"{cause}.*Nothing was imported"):
@@ -329,7 +331,7 @@ def test_past_pauses_are_carried_and_a_running_one_is_not(desk, laptop):
     assert laptop.capture(session=SessionSource("codex", "one"), turns=[whispered]).added == 0
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.thorough) for seed in (1, 2))])
 def test_two_machines_converge_whatever_each_did(desk, laptop, seed):
     dice = random.Random(seed)
     for step in range(70):

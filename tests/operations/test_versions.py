@@ -5,6 +5,7 @@ import pytest
 
 from backstory import ConflictError, InputError, NotFoundError
 from tests.operations.clocks import at, month, texts
+from tests.turns import bytes_on_disk, every_row
 
 SECRET = "ghp_" + "aB3dE5fG7hJ9kL1mN2pQ4rS6tU8vW0xY1zA3"
 
@@ -185,10 +186,11 @@ def test_a_path_sets_the_scope_and_hides_the_note_on_every_path(transport):
     assert mine.notes(known_at=month(2)) == mine.notes(as_of=month(2)) == mine.search("locks") == []
 
 
-def test_every_field_is_redacted(memory, home):
+def test_every_field_is_redacted(memory, transport):
     fields = {"subject": SECRET, "reasons": [SECRET], "rejected": [SECRET]}
     memory.remember(f"a {SECRET}", path=f"shared/{SECRET}.md", **fields)
     memory.edit(memory.remember("b").id, f"b {SECRET}", path=f"user/{SECRET}.md", **fields)
-    stored = b"".join(file.read_bytes() for file in (home / "backstory").iterdir() if file.is_file())
+    store = transport.context.store
+    stored = bytes_on_disk() if store.file else every_row(store)
     assert b"shared/" in stored
     assert SECRET.lower().encode() not in stored.lower()

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from backstory.model.errors import InputError, NotFoundError
+from backstory.model.errors import BackstoryError, InputError, NotFoundError
 from backstory.model.notes import Evidence
 from backstory.model.scopes import Caller
 from backstory.operations import wrapping
@@ -118,7 +118,7 @@ def test_a_failure_half_way_saves_nothing(desk, monkeypatch):
         raise OSError("No space left on device")
 
     monkeypatch.setattr(wrapping, "add_event", full_disk)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises((OSError, BackstoryError), match=r"No space|The server failed"):
         desk.call("wrap_up", project=SHOP, **ACCOUNT)
 
     assert (desk.call("notes"), [session.id for session in desk.call("sessions")]) == ([], ["s1"])

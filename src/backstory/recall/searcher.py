@@ -144,7 +144,9 @@ class Searcher:
     def _frequencies(self, connection: Connection, caller: Caller, terms: list[str]) -> dict[str, int]:
         """Hidden passages do not count for a rare word, or spelling and scores would tell who wrote it."""
         if self._hidden is None or self._hidden[0] != (self._revision, caller):
-            self._hidden = (self._revision, caller), hidden_passages(connection, self._catalog, caller)
+            # A removed passage lingers in the postings, but is no longer counted by the store.
+            hidden = hidden_passages(connection, self._catalog, caller) & self._catalog.passages.alive
+            self._hidden = (self._revision, caller), hidden
         counts, hidden = index.frequencies(connection, terms), self._hidden[1]
         if most := np.count_nonzero(hidden):
             rare = [term for term, count in counts.items() if count <= most + MOST_RECOUNTED]
