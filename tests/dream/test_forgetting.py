@@ -81,6 +81,7 @@ def test_a_forgotten_note_of_a_dream_is_not_dreamed_again(desk):
     assert dream(desk.transport, PAGES, again=True) == []
 
 
+@pytest.mark.thorough  # the dream's snapshot makes `forget` wait half a minute
 def test_what_is_forgotten_during_a_dream_is_not_in_its_changes(desk):
     once = [lambda: forget_secret(desk)]
     forgetting = Step("forgetting", lambda snapshot: (once and once.pop()() and []) or [])
