@@ -104,6 +104,8 @@ def note_claims(
 
 def note_made_at(connection: Connection, note: Note, place: str | Place | None, now: datetime) -> None:
     """Keep the branch that a project's note was made on. Made on a merged one too, it is not labelled."""
+    if any(one.kind == "turn" for one in note.evidence):
+        return  # it is about what those turns did, on their branches
     if note.project and isinstance(place, Place) and place.branch:
         id, branch = row_id(connection, note.id), redact(place.branch)
         same = (links.c.note_id == id, links.c.relation == ON_BRANCH, links.c.target == branch)
