@@ -16,6 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks 
 SETS = Path(__file__).parents[1] / "recall"
 
 
+@pytest.mark.thorough
 def test_the_benchmark_scores_backstory_as_eval_does(tmp_path):
     systems = ["--systems", "backstory", "bm25"]
     peers.main([str(SETS), *systems, "--sample", "floor", "--full", "--out", str(tmp_path)])

@@ -60,6 +60,7 @@ def test_what_needs_attention_is_named(run, home, claude_session):
     assert "→ Run `backstory setup`." in run("doctor").out
 
 
+@pytest.mark.thorough
 def test_a_client_wired_to_another_store_is_named(run, home, monkeypatch):
     (home / ".claude").mkdir()
     run("setup", "--yes")

@@ -15,6 +15,7 @@ def has_failed(turn):
 
 
 @pytest.mark.backends("sqlite")  # it measures a rule, and is long
+@pytest.mark.thorough
 def test_of_real_failures_only_the_flaky_timeout_is_spoken_of(real_home, transport):
     timeline = [
         (batch.session, turn)
