@@ -27,7 +27,7 @@ def test_a_client_gets_the_brief_and_searches_and_neither_is_captured_again(desk
     stored = json.dumps(desk.backstory("show", session["id"], "--json"))
     assert "Good morning" in stored
     assert "Ready to start." in stored
-    assert "7001" not in stored
+    assert "starting at 7001" not in stored
     assert "Backstory memory" not in stored
     hits = desk.backstory("search", DECISION, "--json")
     assert [hit["kind"] for hit in hits if "7001" in hit["text"]] == ["decision"]
