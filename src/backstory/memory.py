@@ -1,7 +1,7 @@
 """The Python API: a line for each operation."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -31,7 +31,7 @@ from backstory.model.scopes import Caller
 from backstory.model.sharing import Shared
 from backstory.model.themes import Theme
 from backstory.model.work import Standing, WrapUp
-from backstory.routing.opening import open_at
+from backstory.routing.opening import AsRole, open_at
 from backstory.transport import Transport
 
 if TYPE_CHECKING:  # these are slow to import, and seldom needed
@@ -49,7 +49,7 @@ class Memory:
     def __init__(
         self,
         transport: Transport,
-        as_role: Callable[[str | None], Transport] | None = None,
+        as_role: AsRole | None = None,
         workplace: "Workplace | None" = None,
         role: str | None = None,
     ) -> None:

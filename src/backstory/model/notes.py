@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, Self
 
+from backstory.model.ids import derived_id
 from backstory.model.scopes import Audience
+from backstory.model.users import is_user
 
 NoteKind = Literal["decision", "fact", "lesson", "task", "rule", "profile", "reference", "theme"]
 # "expired" is never stored: `Note.seen_at` gives it.
@@ -102,4 +104,9 @@ def folder_of(layer: Layer, kind: NoteKind, project: str | None, agent: str | No
         return "themes"
     if layer == "project":
         return f"projects/{slug(project or '')}"
-    return f"agents/{slug(agent or '')}" if layer == "agent" else layer
+    return f"agents/{role_folder(agent or '')}" if layer == "agent" else layer
+
+
+def role_folder(role: str) -> str:
+    """Users choose their own names, and two of those may have one slug."""
+    return slug(f"{slug(role, 4)[:30]} {derived_id('', role)}") if is_user(role) else slug(role)

@@ -38,7 +38,7 @@ def forget(
     """Erase a note, a turn, a session, a project or everything. No ingest or import brings it back."""
     if sum(map(bool, (id, project, everything))) != 1:
         raise InputError("Name one thing to forget: an id, a project or everything. Nothing was erased.")
-    caller, store, now = context.caller, context.store, context.clock()
+    caller, store, now = replace(context.caller, reads_shared=False), context.store, context.clock()
     with store.read() if dry_run else store.write() as connection:
         doomed = _one(connection, caller, id.strip(), now) if id else _all(connection, caller, project, now)
         erasure.complete(connection, caller, doomed)
@@ -127,5 +127,7 @@ def _all(connection: Connection, caller: Caller, wanted: str | Place | None, now
         )
         for table in (schema.notes, schema.sessions)
     )
+    if caller.is_user:  # the marks, the projects and the log are the owner's, and would reach every user
+        return Doomed(notes=notes, sessions=sessions)
     stones = dict.fromkeys(marks, now)
     return Doomed(notes=notes, sessions=sessions, projects=projects, stones=stones, log_of=caller.owner)

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection
 
 from backstory.model.errors import ConflictError, InputError
 from backstory.model.note_paths import checked_path, layer_of
-from backstory.model.notes import AUDIENCES, Layer, Note, NoteKind, slug
+from backstory.model.notes import AUDIENCES, Layer, Note, NoteKind, role_folder, slug
 from backstory.model.projects import Place
 from backstory.model.redaction import redact
 from backstory.model.scopes import Caller
@@ -41,9 +41,13 @@ def scope_of(connection: Connection, note: Note) -> Scope:
 def chosen_scope(
     connection: Connection, caller: Caller, kind: NoteKind, layer: Layer | None, project: str | Place | None
 ) -> Scope:
+    if caller.is_user:
+        if kind == "theme" or layer not in (None, "agent"):
+            raise _not_a_users(caller)
+        return Scope("agent")
     if kind == "theme":
         return Scope("shared")
-    layer = layer or ("user" if kind == "profile" else "project" if project else "shared")
+    layer = layer or ("user" if kind == "profile" or caller.private else "project" if project else "shared")
     if layer == "agent" and not caller.agent:
         raise InputError("A role's note needs a role. Name one with --agent, or choose another layer.")
     if layer != "project":
@@ -59,15 +63,22 @@ def placed_at(
     """Return the scope that a path names, and the path as it is stored. `likely` is a project."""
     path = checked_path(redact(checked_path(path)))
     layer = layer_of(path)
+    if caller.is_user and layer != "agent":
+        raise _not_a_users(caller)
     if layer in ("user", "shared"):
         return Scope(layer), path
     top, name, rest = path.split("/", 2)
-    if layer == "agent" and not (caller.agent and slug(caller.agent) == slug(name)):
+    if layer == "agent" and not (caller.agent and role_folder(caller.agent) == slug(name)):
         raise InputError(
             f"{top}/{name}/ is one role's own. Nothing was saved. Act as it with --agent {name}."
         )
     project = _project_in(connection, name, likely) if layer == "project" else None
     return Scope(layer, project), f"{top}/{slug(project.name if project else name)}/{rest}"
+
+
+def _not_a_users(caller: Caller) -> InputError:
+    folder = role_folder(caller.agent or "")
+    return InputError(f"A user's notes are theirs alone, and lie in agents/{folder}/. Nothing was saved.")
 
 
 def _project_in(connection: Connection, folder: str, likely: str | Place | None) -> Project:

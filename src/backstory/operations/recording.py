@@ -151,13 +151,8 @@ def progress(context: Context, *, key: Name | None = None) -> list[Progress]:
 
 def _bookmarks_of(caller: Caller) -> str:
     """Two people's machines may have a transcript or a repository at the same path."""
-    whose = (caller.owner, *_as_agent(caller))
+    whose = (caller.owner, *caller.apart)
     return "" if whose == (LOCAL_OWNER,) else ids.derived_id(_OWNED, *whose)
-
-
-def _as_agent(caller: Caller) -> tuple[str | None, ...]:
-    """Part of an agent's keys, so that it cannot add words to a session of the person's by naming it."""
-    return ("agent", caller.agent) if caller.is_agent else ()
 
 
 def _checked_turn(number: int, fields: Any, repeats: Counter[tuple[str, str]]) -> tuple[str, Turn]:
@@ -197,9 +192,7 @@ def _session_key(context: Context, source: SessionSource, scope: str | None) -> 
     caller = context.caller
 
     def key(name: str | None) -> str:
-        return ids.derived_id(
-            ids.SESSION, caller.owner, source.client, name, source.source_id, *_as_agent(caller)
-        )
+        return ids.derived_id(ids.SESSION, caller.owner, source.client, name, source.source_id, *caller.apart)
 
     if scope is None:
         return key(None)

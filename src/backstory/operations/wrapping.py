@@ -65,7 +65,8 @@ def wrap_up(
         # Where the session is unknown, the wrap-up is one of its own.
         source = SessionSource(client or API, session or f"wrap-up-{mark}", _folder(project))
         scope = None if session else _folder(project) or str(project)
-        key = ids.derived_id(ids.SESSION, caller.owner, source.client, scope, source.source_id)
+        apart = caller.apart if caller.audience != "store" else ()
+        key = ids.derived_id(ids.SESSION, caller.owner, source.client, scope, source.source_id, *apart)
         key = known.key if known else key
         if not known and buried(connection, [key]):
             raise InputError("That session was forgotten, and takes no wrap-up. Nothing was saved.")

@@ -27,8 +27,10 @@ MAX_SUBJECT = 200
 class Writing:
     def __init__(self, context: Context, connection: Connection, author: Author) -> None:
         self.context, self.connection, self.author = context, connection, author
+        # A user may read shared notes, and must not put their words into one.
+        self.caller = replace(context.caller, reads_shared=False)
         # Read under the write lock, so that versions are in the order of their times.
-        self.caller, self.now = context.caller, context.clock()
+        self.now = context.clock()
 
     def note(self, id: str, version: int | None = None) -> Note:
         """`version` is the one that the writer read."""

@@ -13,7 +13,8 @@ from backstory.transport import Transport
 
 KEY_VARIABLE = "BACKSTORY_KEY"
 
-AsRole = Callable[[str | None], Transport]
+AsRole = Callable[..., Transport]
+"""Takes a role, and by name any other fields of a `Caller`."""
 
 
 def open_at(
@@ -30,7 +31,7 @@ def open_at(
         if not (key := os.environ.get(KEY_VARIABLE) if key is None else key):
             raise AccessError(f"A server needs a key. Give `key=`, or set {KEY_VARIABLE}.")
         remote = OverHttp(url, key, caller := _under_its_spec(caller))
-        return remote, lambda role: remote.acting_for(replace(caller, agent=role))
+        return remote, lambda role, **traits: remote.acting_for(replace(caller, agent=role, **traits))
     if key is not None:
         raise InputError("A key is for a server. Give its https:// URL, or leave the key out.")
     if url and is_database(url):
@@ -38,13 +39,13 @@ def open_at(
 
         caller = _under_its_spec(caller)
         direct = InProcess.open(with_store(url, caller.store) if caller.store else url, caller)
-        return direct, lambda role: direct.acting_for(replace(caller, agent=role))
+        return direct, lambda role, **traits: direct.acting_for(replace(caller, agent=role, **traits))
     if url:
         raise InputError("Give a folder, a postgresql:// URL, or a server's https:// URL.")
     from backstory.routing.router import Router
 
     routed = Router.open(Path(location or data_folder()).expanduser(), caller)
-    return routed, lambda role: routed.acting_for(replace(caller, agent=role))
+    return routed, lambda role, **traits: routed.acting_for(replace(caller, agent=role, **traits))
 
 
 def _under_its_spec(caller: Caller) -> Caller:

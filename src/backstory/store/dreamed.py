@@ -49,7 +49,7 @@ def is_undreamed(connection: Connection, caller: Caller) -> ColumnElement[bool]:
     )
     # With one bound only, SQLite would rather read every session in the order asked for.
     recent = sessions.c.revision.between(_marks(connection, caller)[0] + 1, counter(connection, CHANGES))
-    return recent & ~marked & (sessions.c.turns > 0)
+    return recent & ~marked & (sessions.c.turns > 0) & (sessions.c.audience == "store")
 
 
 def undreamed_notes(connection: Connection, caller: Caller, *conditions: ColumnElement[bool]) -> list[Note]:

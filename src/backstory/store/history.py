@@ -53,7 +53,7 @@ def open_session(
             **learned,
             **placed,
         }
-        values |= {"owner": caller.owner, "agent": caller.agent, "audience": "store"}
+        values |= {"owner": caller.owner, "agent": caller.agent, "audience": caller.audience}
         values |= {"started": time, "ended": time, "turns": 0, "revision": next_revision(connection)}
         return connection.execute(insert(sessions).returning(sessions), values).one()
     # A session stays in the project where it began.

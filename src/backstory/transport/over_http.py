@@ -221,7 +221,10 @@ class OverHttp:
 
 def _query_of(caller: Caller) -> dict[str, str]:
     told = {"store": caller.store, "agent": caller.agent, "policy": caller.policy}
-    return {name: redact(value) for name, value in told.items() if value and (name, value) != _DEFAULT}
+    query = {name: redact(value) for name, value in told.items() if value and (name, value) != _DEFAULT}
+    if caller.agent and caller.is_user:  # two ids that look like secrets must not become one
+        query["agent"] = caller.agent
+    return query | {name: "true" for name in ("private", "reads_shared") if getattr(caller, name)}
 
 
 def server_url(url: str) -> str:

@@ -65,7 +65,11 @@ def _parameter(name: str, place: str, description: str, **schema: Any) -> Schema
 
 _PARAMETERS = {
     "store": _parameter("store", "query", "One of the key's stores. Default: its first."),
-    "agent": _parameter("agent", "query", "The role to act as, if the key may take any."),
+    "agent": _parameter("agent", "query", "The role to act as, if the key may take any, or a `user:NAME`."),
+    "private": _parameter("private", "query", "Save for the key's owner alone.", enum=["true", "false"]),
+    "reads_shared": _parameter(
+        "reads_shared", "query", "Let a user read what the store shares.", enum=["true", "false"]
+    ),
     "policy": _parameter("policy", "query", "A stricter policy.", enum=["open", "review", "read-only"]),
     "retry": _parameter(
         RETRY_HEADER, "header", "Random, and the same in a retry, which then writes nothing."
@@ -135,7 +139,7 @@ def _route(name: str, section: str, text: str, gives: Schema, offer: Offer | Non
         "tags": [section],
         "summary": text.splitlines()[0],
         "description": f"{text}\n\n{' '.join(needs).strip()}".strip(),
-        "parameters": [_shared("parameters", one) for one in ("store", "agent", "policy") if offer],
+        "parameters": [_shared("parameters", one) for one in _PARAMETERS if offer and one != "retry"],
         "responses": {"200": {"description": "Done.", "content": gives}}
         | {str(code): _shared("responses", str(code)) for code in _ERRORS},
     }

@@ -7,6 +7,7 @@ from typing import cast, get_args
 from backstory.model.access import Grant
 from backstory.model.errors import AccessError, InputError
 from backstory.model.scopes import Caller, Policy
+from backstory.model.users import is_user
 from backstory.model.validation import MAX_NAME, storable
 from backstory.server.team.offers import Offer
 from backstory.store.owners import Owned
@@ -29,7 +30,8 @@ def seat_for(grant: Grant, asked: Mapping[str, str]) -> Seat:
     )
     if store not in grant.stores:
         raise AccessError(f"This key is not for that store. It is for: {', '.join(grant.stores)}.")
-    if role != grant.role and (grant.role or not (grant.any_role or grant.admin)):
+    # A user's memory is the key's owner's, and no other owner's user of that name.
+    if role != grant.role and (grant.role or not (grant.any_role or grant.admin or is_user(role))):
         raise AccessError(
             "This key may not act as that role. Ask for one made with --role, or with --any-role."
         )
@@ -37,8 +39,23 @@ def seat_for(grant: Grant, asked: Mapping[str, str]) -> Seat:
         raise InputError(f"A role's name is over the limit of {MAX_NAME:,} characters.")
     if (policy := asked.get("policy") or "open") not in get_args(Policy):
         raise InputError(f"A policy is one of: {', '.join(get_args(Policy))}.")
-    caller = Caller(grant.owner, role, cast(Policy, policy), is_agent=bool(grant.role), is_remote=True)
+    private, reads_shared = (_flag(asked, name) for name in ("private", "reads_shared"))
+    if reads_shared and is_user(grant.role):
+        raise AccessError("This key is for one user's own memory, and may not read what the store shares.")
+    caller = Caller(
+        *(grant.owner, role, cast(Policy, policy)),
+        is_agent=bool(grant.role),
+        is_remote=True,
+        private=private,
+        reads_shared=reads_shared,
+    )
     return Seat(grant, store, caller)
+
+
+def _flag(asked: Mapping[str, str], name: str) -> bool:
+    if asked.get(name, "false") not in ("true", "false"):
+        raise InputError(f"`{name}` is true or false.")
+    return asked.get(name) == "true"
 
 
 def require_offered(grant: Grant, name: str, offer: Offer) -> None:
