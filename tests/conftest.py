@@ -1,3 +1,4 @@
+import gc
 import os
 import tarfile
 import zlib
@@ -20,6 +21,8 @@ CLIENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_", "ANTHROPIC_", "O
 # Models and compiled redaction rules are slow to make and hold no test's data, so all tests share them.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path(__file__).parents[1] / ".test_cache")
 os.environ.setdefault("HF_HOME", str(CACHE / "huggingface"))
+# In each process that a test starts, its idle threads would spin on the cores that other tests need.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Whatever takes a store in these folders runs on each of their backends.
 SUITES = {"operations": BACKENDS, "dream": ("sqlite", "postgres")}
@@ -32,6 +35,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "thorough: slow, and run only with --thorough")
     share_compiled_statements()
+    gc.set_threshold(50_000)  # as the program does
     config.addinivalue_line("markers", "backends(*names): run on these of sqlite, postgres and http")
 
 
@@ -49,6 +53,7 @@ def pytest_collection_modifyitems(config, items):
     if not config.option.thorough:
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
         items[:] = [item for item in items if not item.get_closest_marker("thorough")]
+    gc.freeze()  # what collecting imported stays for the whole run
 
 
 @pytest.fixture(autouse=True)

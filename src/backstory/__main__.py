@@ -1,5 +1,6 @@
 """The `backstory` program. What clients start is dispatched here, ahead of every heavy import."""
 
+import atexit
 import gc
 import os
 import sys
@@ -7,6 +8,7 @@ import sys
 
 def main() -> None:
     gc.set_threshold(50_000)  # at the default of 700, collecting is 3% of an ingest
+    atexit.register(gc.freeze)  # Python's last collections would walk every module, only to end the process
     words, home = _without_home(sys.argv[1:])
     command = words[0] if words else None
     if command in ("hook", "mcp", "resident") and home:

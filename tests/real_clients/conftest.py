@@ -35,6 +35,7 @@ class Desk:
             "TMPDIR": str(temporary),
             "HF_HOME": os.environ["HF_HOME"],
             "XDG_CACHE_HOME": os.environ["XDG_CACHE_HOME"],
+            "NODE_COMPILE_CACHE": f"{os.environ['XDG_CACHE_HOME']}/node",
         }
         # No client is told of this folder but through its config.
         self.data = home / "the owner's data"

@@ -69,6 +69,7 @@ def test_each_moment_reaches_the_hook_and_its_answer_reaches_the_model(desk, dri
     assert calls["stop"]["transcript"] in map(str, transcripts)
 
 
+@pytest.mark.thorough  # test_memory.py takes the same path through the real program
 def test_our_tools_run_without_approval_and_know_the_data_folder(desk, driver):
     wire_echo(desk, driver)
 
@@ -77,6 +78,7 @@ def test_our_tools_run_without_approval_and_know_the_data_folder(desk, driver):
     assert f"echo-of-search rates in {desk.data}" in second
 
 
+@pytest.mark.thorough  # test_memory.py takes the same path through the real program
 @pytest.mark.parametrize("driver", [CLAUDE_CODE, CODEX, OPENCODE], ids=lambda driver: driver.name)
 def test_the_brief_is_asked_for_again_after_a_compaction(desk, driver):
     wire_echo(desk, driver)
