@@ -14,6 +14,7 @@ from backstory.model.results import Brief, Injection
 from backstory.model.scopes import Caller
 from backstory.store.database import in_chunks
 from backstory.store.events import list_events
+from backstory.store.injections import LATEST_FIRST
 from backstory.store.notes import TASK_STATE, holds, note_of
 from backstory.store.schema import event_subjects, events, notes, sessions, tombstones, turns
 from backstory.store.visibility import visible
@@ -185,7 +186,7 @@ def list_injections(
     if session is not None:
         keyed = select(sessions.c.source_id).where(sessions.c.key == session).scalar_subquery()
         query = query.where(or_(events.c.session == session, events.c.session == keyed))
-    rows = connection.execute(query.order_by(events.c.id.desc()).limit(limit), {"owner": caller.owner})
+    rows = connection.execute(query.order_by(*LATEST_FIRST).limit(limit), {"owner": caller.owner})
     return [
         Injection(time, details["client"], session, details["moment"], Brief(**details["brief"]))
         for time, session, details in rows

@@ -16,6 +16,8 @@ def _given_to(caller: Caller) -> list[ColumnElement[bool]]:
 
 
 _SAID_SOMETHING = events.c.details[("brief", "text")].as_string() != ""
+# An import gives old injections new row numbers.
+LATEST_FIRST = (events.c.time.desc(), events.c.id.desc())
 _TOKENS = events.c.details[("brief", "tokens")].as_integer()
 
 
@@ -27,7 +29,7 @@ def injections_where(
     query = query.where(*_given_to(caller), *conditions, _SAID_SOMETHING)
     return [
         Injection(time, details["client"], session, details["moment"], Brief(**details["brief"]))
-        for time, session, details in connection.execute(query.order_by(events.c.id.desc()).limit(limit))
+        for time, session, details in connection.execute(query.order_by(*LATEST_FIRST).limit(limit))
     ]
 
 
@@ -49,7 +51,7 @@ def most_given(
     latest = select(events.c.id).where(*_given_to(caller), events.c.time >= since)
     key = event_subjects.c.key
     query = select(key, func.count()).where(
-        event_subjects.c.event_id.in_(latest.order_by(events.c.id.desc()).limit(among)),
+        event_subjects.c.event_id.in_(latest.order_by(*LATEST_FIRST).limit(among)),
         key.startswith(prefix),
     )
     return dict(connection.execute(query.group_by(key).order_by(func.count().desc(), key).limit(limit)).all())
