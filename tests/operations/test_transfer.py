@@ -57,7 +57,7 @@ def full(desk):
     turns = [
         Turn("1", "prompt", "user", "Why is the basket total wrong? 日本語\u2028too", **said),
         Turn("2", "command", "assistant", "pytest", **said, **failed),
-        Turn("3", "edit", "subagent", "", thread="helper", files=("src/cart.py",), **said),
+        Turn("3", "edit", "subagent", "", thread="helper", files=("src/cart.py",), diff="-a\n+b", **said),
         Turn("4", "todo", "assistant", "", todos=(Todo("Round once", "pending"),), **said),
     ]
     reviewer.capture(session=source, turns=turns, project=SHOP)

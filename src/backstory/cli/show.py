@@ -22,6 +22,7 @@ from backstory.model.scopes import Caller
 
 TURNS_A_PAGE = 40
 _GLIMPSE = 400
+_DIFF_STYLES = {"+": "green", "-": "red", "@": QUIET, "\\": "yellow"}
 _TODO_MARKS = {"pending": "[ ]", "in_progress": "[~]", "completed": "[x]", "cancelled": "[-]"}
 
 
@@ -157,3 +158,6 @@ def _draw_turn(turn: StoredTurn, *, chosen: bool = False, whole: bool = True) ->
         say(body("\n".join(unsaid)), indent=2)
     if turn.output:
         say((body(turn.output), QUIET), indent=4)
+    if whole and turn.diff:
+        lines = turn.diff.split("\n")
+        say(styled("\n").join(styled((line, _DIFF_STYLES.get(line[:1], ""))) for line in lines), indent=4)

@@ -2,12 +2,15 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from backstory.clients.base import Json
+from backstory.clients.edits import asked_hunks, patched_hunks
 from backstory.clients.records import mapping, required, string
 from backstory.clients.speech import Origin, without_wrappers
 from backstory.clients.tool_output import shortened, telling_part
+from backstory.model.diffs import kept_diff
 from backstory.model.history import Form, Todo, TodoStatus, Turn
 
 COMMAND_LIMIT = 4000
@@ -59,6 +62,8 @@ _STATUSES: dict[str, TodoStatus] = {
 class Result:
     output: str = ""
     exit_code: int | None = None
+    hunks: Mapping[str, str] | None = None
+    """By path, where the client reports what an edit changed."""
 
 
 def tool_kind(name: str) -> str:
@@ -98,16 +103,18 @@ def call_turns(origin: Origin, name: str, arguments: Json, result: Result) -> li
     if kind == "noise" or (isinstance(server, str) and _OWN_TOOL.match(server)):
         return []
     if kind == "command" and (command := arguments.get("command") or arguments.get("cmd")):
-        if not _command_line(command).startswith("apply_patch"):
+        if not is_patch(name, arguments):
             return [command_turn(origin, command, result)]
-        kind, arguments = "edit", {"patch": _command_line(command)}
+        kind, arguments = "edit", {"patch": command[-1] if isinstance(command, list) else command}
     if kind == "plan":
         return origin.said("plan", string(arguments.get("plan")) or "")
     files = _files(arguments) if kind in ("edit", "read") else ()
     if not result.exit_code:
         if files:
             form: Form = "edit" if kind == "edit" else "read"
-            return [origin.turn(form, "\n".join(files), files=files, exit_code=result.exit_code)]
+            # Without a result, nothing says that the edit was applied.
+            diff = _diff(arguments, files, result) if kind == "edit" and result.exit_code == 0 else ""
+            return [origin.turn(form, "\n".join(files), files=files, exit_code=result.exit_code, diff=diff)]
         if kind == "todo":
             return [todo_turn(origin, _todos(arguments))]
         if kind == "delegation":
@@ -118,6 +125,12 @@ def call_turns(origin: Origin, name: str, arguments: Json, result: Result) -> li
     text = f"{name} {shortened(without_wrappers(subject), _ARGUMENTS_LIMIT)}".strip()
     output = telling_part(result.output, failed=bool(result.exit_code))
     return [origin.turn("tool", text, output=output, exit_code=result.exit_code)]
+
+
+def is_patch(name: str, arguments: Json) -> bool:
+    """`apply_patch` is a tool, and also a command for the shell."""
+    command = tool_kind(name) == "command" and (arguments.get("command") or arguments.get("cmd"))
+    return _command_line(command or name).startswith("apply_patch")
 
 
 def _command_line(command: object) -> str:
@@ -134,8 +147,18 @@ def _files(arguments: Json) -> tuple[str, ...]:
             return (path,)
     if isinstance(paths := arguments.get("paths"), list):
         return tuple(map(required, paths))
-    patch = string(arguments.get("patch") or arguments.get("patchText") or arguments.get("input")) or ""
-    return tuple(dict.fromkeys(path.strip() for path in _PATCHED.findall(patch)))
+    return tuple(dict.fromkeys(path.strip() for path in _PATCHED.findall(_patch(arguments))))
+
+
+def _patch(arguments: Json) -> str:
+    return string(arguments.get("patch") or arguments.get("patchText") or arguments.get("input")) or ""
+
+
+def _diff(arguments: Json, files: tuple[str, ...], result: Result) -> str:
+    hunks = result.hunks or patched_hunks(_patch(arguments)) or {files[0]: asked_hunks(arguments)}
+    if len(files) == len(hunks) == 1:  # a report may give only the file's name
+        hunks = dict(zip(files, hunks.values(), strict=True))
+    return kept_diff(hunks, files)
 
 
 def _todos(arguments: Json) -> list[Todo]:

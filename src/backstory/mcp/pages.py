@@ -158,7 +158,9 @@ def _task_lines(note: Note) -> str:
 def _turn_page(detail: Detail, offset: int) -> tuple[str, int | None]:
     [wanted] = [turn for turn in detail.turns if turn.id == detail.id]
     around = {turn.id: _short_turn(turn, _NEIGHBOUR) for turn in detail.turns if turn is not wanted}
-    text, more = _slice(_content(wanted), offset, PAGE - len(around) * (_NEIGHBOUR + 100))
+    # A diff is long, so only the turn that was asked for by its id has it.
+    content = "\n".join(filter(None, [_content(wanted), wanted.diff]))
+    text, more = _slice(content, offset, PAGE - len(around) * (_NEIGHBOUR + 100))
     whole = _turn_heading(wanted) + _quoted(text)
     entries = [whole] if offset else [around.get(turn.id, whole) for turn in detail.turns]
     heading = _line(

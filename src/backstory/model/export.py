@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, FiniteFloat, JsonValue
 
 from backstory.model.history import Form, Todo
 from backstory.model.notes import Author, Evidence, NoteKind, Task
-from backstory.model.redaction import redact
+from backstory.model.redaction import redact, redact_diff
 from backstory.model.scopes import Audience
 from backstory.model.validation import Time, storable
 
@@ -72,6 +72,7 @@ class TurnRecord:
     model: str | None
     files: tuple[str, ...]
     todos: tuple[Todo, ...]
+    diff: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,9 +153,14 @@ def redacted(value: T) -> T:
         clean = {storable(name): redacted(part) for name, part in value.items()}
     elif is_dataclass(value) and not isinstance(value, type):
         parts = {field.name: getattr(value, field.name) for field in fields(value)}
-        changed = {name: storable(p) if name in _IDENTIFYING else redacted(p) for name, p in parts.items()}
-        clean = replace(value, **changed)
+        clean = replace(value, **{name: _redacted_field(name, part) for name, part in parts.items()})
     return cast(T, clean)
+
+
+def _redacted_field(name: str, value: Any) -> Any:
+    if name == "diff":
+        return value and redact_diff(value)
+    return storable(value) if name in _IDENTIFYING else redacted(value)
 
 
 def fields_of(kind: type[Any], source: Any, **others: Any) -> dict[str, Any]:

@@ -9,7 +9,7 @@ Form = Literal[
     "reply",  # what an agent said
     "plan",  # a plan that an agent wrote, or was told to carry out
     "command",  # `text` is the command line, `output` the telling part of what it printed
-    "edit",  # `files` were changed
+    "edit",  # `files` were changed, as `diff` shows
     "read",  # `files` were read
     "todo",  # `todos` is the whole list as it then stood
     "tool",  # any other call worth keeping: `text` names it, `output` holds its error or gist
@@ -54,6 +54,8 @@ class Turn:
     exit_code: int | None = None
     """0 for success, 1 for a failure that gave no code, None where unknown."""
     todos: tuple[Todo, ...] = ()
+    diff: str = ""
+    """Unified, and only for reading: nothing is searched or derived from it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,8 +12,11 @@ _PRIVATE_TAG = re.compile(r"""<(/?)private(?:\s++[\w-]++=(?:"[^"<]*+"|'[^'<]*+')
 _MOST_ROUNDS = 6
 
 
-def redact(text: str) -> str:
-    """Return text that any store accepts, without secrets or private spans. Safe in any thread."""
+def redact(text: str, *, keep_lines: bool = False) -> str:
+    """Return text that any store accepts, without secrets or private spans. Safe in any thread.
+
+    With `keep_lines`, a span of several lines leaves its mark on each.
+    """
     # Deferred, because compiling the patterns would slow every command that only reads.
     from backstory.model import secret_patterns, secret_scanner
 
@@ -23,10 +26,10 @@ def redact(text: str) -> str:
     # Cutting brings words together, and a rule may match those: repeat until nothing changes.
     for _ in range(_MOST_ROUNDS):
         before = text
-        text = _replaced(text, _private_spans(text), PRIVATE)
+        text = _replaced(text, _private_spans(text), PRIVATE, keep_lines)
         # Our patterns go first: what they remove cannot cause the scanner to be loaded.
-        text = _replaced(text, secret_patterns.secret_spans(text), REDACTED)
-        text = _replaced(text, secret_scanner.secret_spans(text), REDACTED)
+        text = _replaced(text, secret_patterns.secret_spans(text), REDACTED, keep_lines)
+        text = _replaced(text, secret_scanner.secret_spans(text), REDACTED, keep_lines)
         if text == before:
             break
     return text
@@ -36,6 +39,22 @@ def redact_all(texts: Sequence[str]) -> list[str]:
     """Redact each text by itself, and a repeated one only once."""
     redacted = {text: redact(text) for text in dict.fromkeys(texts)}
     return [redacted[text] for text in texts]
+
+
+def redact_diff(diff: str) -> str:
+    """Redact the text before and the text after, each as it stood in the file, without the diff's marks."""
+    lines = diff.split("\n")
+    marks = [line[:1] if line.startswith((" ", "-", "+")) else "" for line in lines]
+    bare = [line[len(mark) :] for mark, line in zip(marks, lines, strict=True)]
+    clean: dict[int, str] = {}
+    for side in ((" ", "-"), (" ", "+"), ("",)):
+        if numbers := [number for number, mark in enumerate(marks) if mark in side]:
+            text = redact("\n".join(bare[number] for number in numbers), keep_lines=True)
+            for number, line in zip(numbers, text.split("\n"), strict=True):
+                if line != bare[number]:
+                    # An unchanged line is on both sides, which may hide different parts of it.
+                    clean[number] = line if clean.get(number, line) == line else REDACTED
+    return "\n".join(mark + clean.get(number, bare[number]) for number, mark in enumerate(marks))
 
 
 def warm_up() -> None:
@@ -68,11 +87,13 @@ def _private_spans(text: str) -> list[tuple[int, int]]:
     return [*spans, (start, len(text))] if depth else spans
 
 
-def _replaced(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
+def _replaced(text: str, spans: Iterable[tuple[int, int]], mark: str, keep_lines: bool) -> str:
     pieces = []
     done = 0
     for start, end in sorted(spans):
         if start >= done:
             pieces += [text[done:start], mark]
+        if keep_lines:
+            pieces.append(f"\n{mark}" * text.count("\n", max(start, done), end))
         done = max(done, end)
     return "".join([*pieces, text[done:]])

@@ -69,6 +69,7 @@ class StoredTurn:
     output: str
     exit_code: int | None
     todos: tuple[Todo, ...]
+    diff: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -323,7 +323,7 @@ def _batches(
                 batch.append((record, []))
             else:
                 batch[-1][1].append(record)
-                size += len(record.text) + len(record.output)
+                size += len(record.text) + len(record.output) + len(record.diff)
             count += 1
     yield batch
 

@@ -16,7 +16,7 @@ from backstory.model.history import SessionSource, Turn
 from backstory.model.plain import plain_fields, plain_name, plain_turn
 from backstory.model.progress import Progress
 from backstory.model.projects import Place
-from backstory.model.redaction import redact_all
+from backstory.model.redaction import redact_all, redact_diff
 from backstory.model.results import Recorded
 from backstory.model.scopes import LOCAL_OWNER, Caller
 from backstory.model.validation import MAX_NAME, MAX_TURN, Name, storable, zoned
@@ -127,6 +127,7 @@ def capture(
                 arrival.source if len(heard) == len(arrival.turns) else replace(arrival.source, title=None)
             )
             arrivals = [_Arrival(arrival.session_key, source, heard)]
+            _complete_edits(context, arrivals[0])
     added = _store(context, arrivals, project, progress)
     for arrival in arrivals if added else ():
         if ran := [turn.time for turn in arrival.turns.values() if turn.form == "command" and turn.time]:
@@ -136,6 +137,17 @@ def capture(
         ]:
             confirm_quotations(context, asked)
     return Recorded(added, len(turns) - added)
+
+
+def _complete_edits(context: Context, arrival: _Arrival) -> None:
+    """Give their diffs to the edits that an older reader stored without one."""
+    if not (offered := {key: turn.diff for key, turn in arrival.turns.items() if turn.diff}):
+        return
+    with context.store.read() as connection:
+        lacking = history.edits_without_diff(connection, arrival.session_key, offered)
+    if diffs := {key: redact_diff(offered[key]) for key in lacking}:
+        with context.store.write() as connection:
+            history.add_diffs(connection, diffs)
 
 
 @operation
@@ -289,6 +301,7 @@ def _redacted(arrivals: list[_Arrival]) -> list[_Arrival]:
             branch=turn.branch and clean[turn.branch],
             files=tuple(clean[path] for path in turn.files),
             todos=tuple(replace(todo, text=clean[todo.text]) for todo in turn.todos),
+            diff=turn.diff and redact_diff(turn.diff),
         )
 
     return [

@@ -10,7 +10,7 @@ from backstory.model.errors import InputError
 from backstory.model.history import Form, SessionSource, Todo, Turn
 from backstory.model.results import Session, StoredTurn
 from backstory.model.scopes import Caller
-from backstory.store.database import among, next_revision
+from backstory.store.database import among, each_in, next_revision
 from backstory.store.schema import projects, sessions, turn_files, turns
 from backstory.store.visibility import visible
 
@@ -98,6 +98,18 @@ def append_turns(connection: Connection, session: Row[*tuple[Any, ...]], keyed: 
     return ids
 
 
+def edits_without_diff(connection: Connection, session_key: str, keys: Collection[str]) -> set[str]:
+    its = select(turns.c.key).join(sessions).where(sessions.c.key == session_key, turns.c.form == "edit")
+    return among(connection, its.where(turns.c.details["diff"].as_string().is_(None)), turns.c.key, keys)
+
+
+def add_diffs(connection: Connection, diffs: dict[str, str]) -> None:
+    for which in each_in(turns.c.key, diffs):
+        for key, details in connection.execute(select(turns.c.key, turns.c.details).where(which)).all():
+            filled = (details or {}) | {"diff": diffs[key]}
+            connection.execute(update(turns).where(turns.c.key == key), {"details": filled})
+
+
 def _opening(asked: str) -> str | None:
     line = " ".join(asked[: OPENING_LENGTH * 4].split())
     if len(line) <= OPENING_LENGTH:
@@ -134,6 +146,7 @@ def _turn_row(session_id: int, key: str, turn: Turn) -> dict[str, Any]:
     details = {
         "files": turn.files,
         "todos": [{"text": todo.text, "status": todo.status} for todo in turn.todos],
+        "diff": turn.diff,
     }
     return {
         "key": key,
@@ -269,8 +282,9 @@ def _turn(row: Row[*tuple[Any, ...]]) -> StoredTurn:
         id=fields["key"],
         files=tuple(details.get("files", ())),
         todos=tuple(Todo(**todo) for todo in details.get("todos", ())),
+        diff=details.get("diff", ""),
         **{name: fields[name] for name in _COPIED},
     )
 
 
-_COPIED = [name for name in StoredTurn.__match_args__ if name not in ("id", "files", "todos")]
+_COPIED = [name for name in StoredTurn.__match_args__ if name not in ("id", "files", "todos", "diff")]

@@ -50,7 +50,9 @@ def all_records(connection: Connection, caller: Caller) -> Iterator[Record]:
             details = turn.details or {}
             todos = tuple(Todo(**todo) for todo in details.get("todos", ()))
             given = {"id": turn.key, "session": session.key, "files": tuple(details.get("files", ()))}
-            yield TurnRecord(**fields_of(TurnRecord, turn, todos=todos, **given))
+            yield TurnRecord(
+                **fields_of(TurnRecord, turn, todos=todos, diff=details.get("diff", ""), **given)
+            )
     yield from note_records(connection, caller)
     # The log is its owner's, and does not say which of their roles an entry concerns.
     logged = () if caller.is_agent else event_records(connection, caller)

@@ -7,6 +7,7 @@ from pathlib import Path
 from backstory.clients.base import Json, Machine, Reader
 from backstory.clients.calls import Result, call_turns, command_turn, todo_turn, tool_kind
 from backstory.clients.claude_code.tasks import call_in, tasks_after
+from backstory.clients.edits import written
 from backstory.clients.lines import first_records
 from backstory.clients.log import WAITING_CALLS, Log, oldest_first
 from backstory.clients.records import UnknownRecordError, digest, mapping, moment, required, string, texts
@@ -237,7 +238,22 @@ class Transcript(Log):
             if name == "ExitPlanMode" and details.get("plan"):
                 arguments = details  # the person may have edited it
             unfinished = details.get("backgroundTaskId") or details.get("interrupted")
-            yield from call_turns(origin, name, arguments, Result() if unfinished else Result(output, 0))
+            result = Result() if unfinished else Result(output, 0, _hunks(details))
+            yield from call_turns(origin, name, arguments, result)
+
+
+def _hunks(details: Json) -> dict[str, str]:
+    """What was applied, which the person may have changed from what was asked."""
+    path, patch = string(details.get("filePath")) or "", details.get("structuredPatch")
+    if details.get("type") == "create" and (content := string(details.get("content"))):
+        return {path: written(content)}
+    lines: list[str] = []
+    try:
+        for hunk in patch or ():
+            lines += ["@@ -{oldStart},{oldLines} +{newStart},{newLines} @@".format_map(hunk), *hunk["lines"]]
+        return {path: "\n".join(lines)} if lines else {}
+    except (KeyError, TypeError):  # the call itself still tells what changed
+        return {}
 
 
 def _origin(record: Json, call: Json | None = None) -> Origin:
@@ -281,4 +297,4 @@ def _recognises(path: Path) -> bool:
     )
 
 
-READER = Reader(1, _find, _recognises, Transcript.read)
+READER = Reader(2, _find, _recognises, Transcript.read)

@@ -5,8 +5,14 @@ from functools import lru_cache
 from pathlib import Path
 
 from backstory.clients.base import Json, Machine, Reader
-from backstory.clients.calls import Result, call_turns, command_turn, tool_kind
-from backstory.clients.codex.results import result_of, running_process, typed_part
+from backstory.clients.calls import Result, call_turns, command_turn, is_patch, tool_kind
+from backstory.clients.codex.results import (
+    changed_hunks,
+    patch_result,
+    result_of,
+    running_process,
+    typed_part,
+)
 from backstory.clients.lines import first_records
 from backstory.clients.log import WAITING_CALLS, Log
 from backstory.clients.records import (
@@ -113,6 +119,8 @@ class Rollout(Log):
         elif kind == "exec_command_end":
             if f"call:{event['call_id']}" in self.held or event.get("source") == "user_shell":
                 yield from self._command(record, required(event["call_id"]), event)
+        elif kind == "patch_apply_end":
+            self.held.keep("patched", record)
         elif kind == "task_started":
             yield from self._unanswered(self.held.named("call:"))
             self._enter(event)
@@ -138,7 +146,9 @@ class Rollout(Log):
                     "message"
                 )
                 output = "\n".join(texts(content))
-            yield from call_turns(origin, name, arguments, Result(output, code))
+            yield from call_turns(
+                origin, name, arguments, Result(output, code, changed_hunks(item.get("changes")))
+            )
 
     def _message(self, record: Json, from_user: bool, text: str, stream: str) -> list[Turn]:
         first = not self.state.get("spoken")
@@ -211,6 +221,9 @@ class Rollout(Log):
             return
         self.held.drop(f"call:{call_id}")
         result = result_of(output)
+        if is_patch(name, arguments):
+            ended = mapping(self.held.take("patched").get("payload"))
+            result = patch_result(result, ended.get("changes") if ended.get("call_id") == call_id else None)
         if name == "write_stdin":
             if result.exit_code is not None and "\nOutput:\n" in output:
                 started = running.pop(str(arguments.get("session_id")), None)
@@ -236,7 +249,7 @@ class Rollout(Log):
         for call_id in call_ids:
             asked = self.held.take(f"call:{call_id}")
             name, arguments = _call(asked["payload"])
-            if tool_kind(name) == "command":
+            if tool_kind(name) == "command" and not is_patch(name, arguments):
                 yield from call_turns(self._origin(asked, call_id), name, arguments, Result())
 
 
@@ -276,4 +289,4 @@ def _recognises(path: Path) -> bool:
     return any(record.get("type") in kinds and "payload" in record for record in first_records(path))
 
 
-READER = Reader(1, _find, _recognises, Rollout.read)
+READER = Reader(2, _find, _recognises, Rollout.read)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from backstory.clients.base import Json
 from backstory.clients.calls import Result, call_turns, command_turn, tool_kind
+from backstory.clients.edits import indexed_hunks
 from backstory.clients.records import UnknownRecordError, mapping, moment, required, string, texts
 from backstory.clients.speech import Origin, inside, without_wrappers
 from backstory.model.history import ASSISTANT, SUBAGENT, USER, Turn
@@ -85,7 +86,7 @@ def _result(call: Json) -> Result:
     output = inside("untrusted_context", output) or output
     code = int(call["status"] == "error")
     if tool_kind(call["name"]) != "command":
-        return Result(output, code)
+        return Result(output, code, indexed_hunks(mapping(call.get("resultDisplay")).get("fileDiff")))
     # The status is "success" whatever the command's exit code.
     codes = _EXIT_CODE.findall(output)
     return Result(_SHELL_NOTES.sub("", output), int(codes[-1]) if codes else code)

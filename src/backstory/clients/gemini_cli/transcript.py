@@ -192,4 +192,4 @@ def _read(path: Path, bookmark: Json) -> Iterator[Batch]:
     )
 
 
-READER = Reader(1, _find, _recognises, _read)
+READER = Reader(2, _find, _recognises, _read)

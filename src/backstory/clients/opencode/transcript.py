@@ -8,6 +8,7 @@ from pathlib import Path
 from backstory.clients.base import Batch, Json, Machine, Reader
 from backstory.clients.calls import Result, call_turns, command_turn
 from backstory.clients.database import batches, has_tables, read_only
+from backstory.clients.edits import indexed_hunks
 from backstory.clients.lines import LINE_LIMIT
 from backstory.clients.records import (
     TOO_LONG,
@@ -166,7 +167,7 @@ def _call(database: sqlite3.Connection, origin: Origin, message: Json, part: Jso
     # Plugins append to `output`, but not to the copy in `metadata`.
     output = required(details.get("output", state.get("output", "")))
     if name != "bash":
-        return call_turns(origin, name, arguments, Result(output, 0))
+        return call_turns(origin, name, arguments, Result(output, 0, indexed_hunks(details.get("diff"))))
     by_hand = "SELECT 1 FROM part WHERE message_id = ? AND data LIKE '%tool was executed by the user%'"
     typed = "exit" not in details and database.execute(by_hand, [string(message.get("parentID"))]).fetchone()
     result = Result(output, integer(details.get("exit")))
@@ -177,4 +178,4 @@ def _find(machine: Machine) -> list[Path]:
     return sorted((machine.folder("XDG_DATA_HOME", ".local/share") / "opencode").glob("opencode*.db"))
 
 
-READER = Reader(1, _find, lambda path: has_tables(path, "session", "message", "part"), _read)
+READER = Reader(2, _find, lambda path: has_tables(path, "session", "message", "part"), _read)
