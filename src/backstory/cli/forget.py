@@ -80,7 +80,7 @@ def report_remains(erased: Forgotten) -> None:
     )
     for path in erased.exports:
         notice(
-            f"So may the export {short_path(path)}{'' if Path(path).exists() else ', wherever it is now'}."
+            f"So may the copy {short_path(path)}{'' if Path(path).exists() else ', wherever it is now'}."
         )
     if erased.remains:
         notice(erased.remains)

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from backstory.cli import options, stores
+from backstory.cli import backups, options, stores
 from backstory.cli.notes import KINDS, note_text, reason_option, rejected_option, subject_option
 from backstory.cli.terminal import ID, QUIET, can_ask, dotted, notice, print_json, say
 from backstory.cli.times import Time
@@ -116,13 +116,23 @@ def archive(id: str, by: str | None, version: int | None, caller: Caller, as_jso
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", metavar="[ID|FILE]", required=False)
 @click.option("--version", type=_NUMBER, metavar="N", help="Bring back what this version said.")
+@click.option("--yes", "-y", is_flag=True, help="Replace the store without asking first.")
 @options.agent_option
 @options.json_option
-def restore(id: str, version: int | None, caller: Caller, as_json: bool) -> None:
-    """The note is current again. One that had superseded it stays current too, until you archive it."""
-    _report(stores.reach(caller).call("restore", Note, id=id, version=version), "Restored", as_json)
+def restore(id: str | None, version: int | None, yes: bool, caller: Caller, as_json: bool) -> None:
+    """A note is current again. One that had superseded it stays current too, until you archive it.
+
+    A FILE from `backstory backup` replaces the whole store, which is kept beside it. With neither ID nor
+    FILE, the latest backup in the store's folder does.
+    """
+    if id is not None and not backups.names_a_file(id):
+        _report(stores.reach(caller).call("restore", Note, id=id, version=version), "Restored", as_json)
+    elif version or caller.agent:
+        raise click.UsageError("--version and --agent go with a note's id. Nothing was changed.")
+    else:
+        backups.restore_store(id, yes, as_json)
 
 
 def _report(note: Note, done: str, as_json: bool) -> None:

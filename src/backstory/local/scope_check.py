@@ -32,7 +32,10 @@ def check_other_stores(stores: Stores) -> Iterator[Check]:
         except StoreError as error:
             why = str(error).removesuffix(" Run `backstory doctor`.")
             yield own_check(
-                "store", "broken", f"{name}: {why}", "Correct its `path`, or restore that folder."
+                "store",
+                "broken",
+                f"{name}: {why}",
+                f"Correct its `path`, or run `backstory restore --store {name}`.",
             )
             continue
         checks = check_store(store)

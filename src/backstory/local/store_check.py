@@ -15,6 +15,7 @@ from backstory.model.checks import Check
 from backstory.model.errors import ModelError, StoreError
 from backstory.model.redaction import redact
 from backstory.recall.models import Models
+from backstory.store.backend import FILE_NAME
 from backstory.store.database import Store, counter, set_counter
 from backstory.store.schema import counters
 
@@ -28,8 +29,9 @@ _NETWORK_DISKS = re.compile(
 
 def damaged(folder: Path) -> str:
     return (
-        f"Run `backstory stop`, and restore {folder} from a backup. Without one, move the store's file "
-        "aside and run `backstory ingest`, which reads again what the clients still have."
+        "Run `backstory restore`, or `backstory restore FILE` with a backup from elsewhere. The damaged file "
+        f"is kept. With no backup, move {folder / FILE_NAME} aside and run `backstory ingest`, which reads "
+        "again what the clients still have."
     )
 
 

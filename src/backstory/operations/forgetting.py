@@ -88,7 +88,7 @@ def scrub_files(store: Store) -> bool:
     # The copy that a killed dream was trying its changes on.
     shutil.rmtree(Path(data_folder(), TRIALS), ignore_errors=True)
     try:
-        # A backup has an older schema, so nothing can be picked out of it. A log's errors may quote anything.
+        # A backup may have an older schema, so nothing is picked out of it. A log's errors may quote anything.
         for path in (*store.backups(), *(store.folder.glob("hooks.log*") if store.folder else ())):
             path.unlink(missing_ok=True)
         return store.scrub()

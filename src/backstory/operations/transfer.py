@@ -29,7 +29,7 @@ def export(context: Context, *, path: Name) -> Exported:
             raise InputError(f"{file} holds something else. Nothing was exported. Name a new file.")
         counts = write_export(file, map(redacted, all_records(connection, context.caller)), context.clock())
     if not store.refusal:
-        _remember_copy(context, file)
+        remember_copy(context, file)
     return Exported(str(file), file.stat().st_size, **{f"{name}s": count for name, count in counts.items()})
 
 
@@ -47,7 +47,7 @@ def import_export(context: Context, *, path: Name, dry_run: bool = False) -> Mer
             arrival = Arrival(context, surveyed(read_export(opened)))
         if dry_run:
             return arrival.preview()
-        _remember_copy(context, file)
+        remember_copy(context, file)
         try:
             return arrival.take(read_export(opened))
         except DamagedError:
@@ -68,7 +68,7 @@ def _using(file: Path, done: str) -> Iterator[None]:
         raise InputError(f"{file} cannot be used: {error.strerror}. Nothing was {done}.") from error
 
 
-def _remember_copy(context: Context, file: Path) -> None:
+def remember_copy(context: Context, file: Path) -> None:
     """So that `forget` can name it."""
     details = {"path": str(file)}
     with context.store.write() as connection:

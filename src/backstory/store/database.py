@@ -106,7 +106,7 @@ class Store:
             return self._backend.damage(connection)
 
     def backups(self) -> list[Path]:
-        """The copies that were made before upgrades."""
+        """The whole copies in the store's folder."""
         return self._backend.backups()
 
     def scrub(self) -> bool:

@@ -14,6 +14,7 @@ from sqlalchemy.dialects.sqlite import Insert
 
 from backstory.model.errors import StoreError
 from backstory.store.backend import Ids, Rows, listed_ids
+from backstory.store.backups import copies_in
 
 
 class Sqlite:
@@ -121,7 +122,7 @@ class Sqlite:
         return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
 
     def backups(self) -> list[Path]:
-        return list(self._path.parent.glob("before-upgrade-*.db"))
+        return copies_in(self._path.parent)
 
     def size(self, connection: Connection) -> int:
         return sum(path.stat().st_size for path in self._path.parent.glob(f"{self._path.name}*"))

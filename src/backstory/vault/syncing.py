@@ -5,7 +5,7 @@ takes the same file twice without effect, and a file is replaced only after its 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,7 +22,7 @@ from backstory.model.notes import Author, Note
 from backstory.model.redaction import redact
 from backstory.transport import Transport
 from backstory.vault import pages
-from backstory.vault.folder import OWN, Folder, Tracked, digest, load_manifest
+from backstory.vault.folder import OWN, Folder, Manifest, Tracked, digest, load_manifest
 from backstory.vault.index import INDEX, TITLE, render_index
 from backstory.vault.known import add_vault, known_vaults
 from backstory.vault.markdown_files import problem, read_at_most
@@ -93,6 +93,17 @@ def purge(transport: Transport, folder: Path | str) -> SyncReport:
     except OtherStoreError:
         pass
     return SyncReport(str(root))
+
+
+def start_afresh(as_role: Callable[[str | None], Transport]) -> list[Path]:
+    """Have the next sync take in a store's vaults as new, where it would write older notes over them."""
+    roots = []
+    for root in known_vaults(data_folder()):
+        manifest = load_manifest(root)
+        if manifest.view == as_role(manifest.role).call("vault_view", str):
+            Folder(root).save_manifest(Manifest(role=manifest.role))
+            roots.append(root)
+    return roots
 
 
 @contextmanager

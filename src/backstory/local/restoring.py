@@ -1,0 +1,55 @@
+"""Put a backup in the place of a store that may no longer open."""
+
+from contextlib import closing
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from backstory.home import data_folder
+from backstory.local.resident import stop_resident
+from backstory.model.errors import InputError, NotFoundError
+from backstory.model.scopes import Caller
+from backstory.operations.backups import NOT_SQLITE
+from backstory.routing.mapping import mapped_store
+from backstory.routing.router import Router
+from backstory.settings import PRIVATE, load_settings
+from backstory.store.backend import FILE_NAME
+from backstory.store.backups import Restored, own_backups, restore_backup
+from backstory.vault import start_afresh
+
+
+def store_file(caller: Caller) -> Path:
+    """Go by the settings alone."""
+    data = Path(data_folder())
+    settings = load_settings(data)
+    name = caller.store or mapped_store(settings, caller.folder) or PRIVATE
+    if name not in settings.store_names:
+        raise InputError(f"There is no store {name!r}. `backstory stores` lists them.")
+    if settings.store(name).url or settings.store(name).read_only:
+        raise InputError(f"The store {name!r} is read-only or on a server. Restore it where it is written.")
+    location = settings.store_location(data, name)
+    if not isinstance(location, Path):
+        raise InputError(NOT_SQLITE)
+    return location / FILE_NAME
+
+
+def chosen_backup(named: str | None, store: Path) -> Path:
+    path = Path(named).expanduser().resolve() if named else store.parent
+    if path.is_dir():
+        if not (found := own_backups(path)):
+            raise NotFoundError(f"There is no backup in {path}. Nothing was changed. Name a backup's file.")
+        return found[-1]
+    if not path.is_file():
+        raise NotFoundError(f"There is no file {path}. Nothing was changed.")
+    if path == store.resolve():
+        raise InputError(f"{path} is the store itself. Nothing was changed. Name a backup.")
+    return path
+
+
+def restore_store(backup: Path, caller: Caller) -> tuple[Restored, list[Path]]:
+    """Also return the vaults, which may hold notes that are newer than the backup."""
+    store = store_file(caller)
+    stop_resident()
+    restored = restore_backup(backup, store, datetime.now(UTC))
+    with closing(Router.open(Path(data_folder()), caller, models="present")) as router:
+        return restored, start_afresh(lambda role: router.acting_for(replace(caller, agent=role)))

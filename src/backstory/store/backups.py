@@ -1,0 +1,146 @@
+"""Copy a SQLite store to one file, and put such a file in a store's place."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from backstory.model.errors import ConflictError, InputError, StoreError
+from backstory.store.schema import REVISION
+
+KEPT = 3
+_PATIENCE = 5
+_COUNTS = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM notes)"
+
+
+@dataclass(frozen=True, slots=True)
+class Restored:
+    backup: str
+    sessions: int
+    notes: int
+    replaced: str | None
+    """Where the store that was there is kept."""
+    unforgotten: int
+    """How many things that store had forgotten since the backup was made."""
+
+
+def own_backups(folder: Path) -> list[Path]:
+    """Those that `backstory backup` made in the store's folder, the oldest first."""
+    return sorted(folder.glob("backup-*.db"), key=lambda path: path.stat().st_mtime_ns)
+
+
+def copies_in(folder: Path) -> list[Path]:
+    """Every whole copy that lies beside the store, finished or not."""
+    return [
+        path for kind in ("backup", "before-upgrade", "replaced") for path in folder.glob(f"{kind}-*.db*")
+    ]
+
+
+def dated(folder: Path, kind: str, now: datetime) -> Path:
+    return folder / f"{kind}-{now.astimezone(UTC):%Y%m%d-%H%M%S-%f}.db"
+
+
+def write_backup(store_file: Path, target: Path) -> None:
+    """Write one snapshot, without what was deleted. The target gets its name only once it is checked."""
+    draft = target.with_name(f"{target.name}.part")
+    try:
+        draft.unlink(missing_ok=True)
+        draft.touch(mode=0o600)
+        with closing(_reading(store_file, frozen=False)) as source:
+            source.execute("VACUUM INTO ?", (str(draft),))
+        with closing(_reading(draft)) as copy:
+            _require_sound(copy)
+        draft.replace(target)
+    except (OSError, sqlite3.Error) as error:
+        raise StoreError(
+            f"No backup was made at {target}: {getattr(error, 'strerror', error)}. The store and earlier "
+            "backups are untouched. Check that folder and its free space, or run `backstory doctor`."
+        ) from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def restore_backup(backup: Path, store_file: Path, now: datetime) -> Restored:
+    """Replace the store in one transaction. What was there is kept beside it, whole or damaged."""
+    _check(backup)
+    aside = dated(store_file.parent, "replaced", now)
+    try:
+        with closing(_reading(backup)) as source:
+            try:
+                forgotten = _overwrite(store_file, source, aside)
+            except sqlite3.DatabaseError as error:
+                if error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+                    raise
+                _move_aside(store_file, aside)
+                forgotten = _overwrite(store_file, source, aside)
+            sessions, notes = source.execute(_COUNTS).fetchone()
+            lacking = len(forgotten - _tombstones(source))
+    except (OSError, sqlite3.Error) as error:
+        if getattr(error, "sqlite_errorname", None) == "SQLITE_BUSY":
+            raise ConflictError(
+                f"Another program has {store_file} open, such as `backstory ui` or `backstory serve`. "
+                "Nothing was changed. Close it, and restore again."
+            ) from error
+        raise StoreError(
+            f"The backup was not restored: {getattr(error, 'strerror', error)}. Nothing was lost. "
+            f"Check the free space and the permissions of {store_file.parent}."
+        ) from error
+    return Restored(str(backup), sessions, notes, str(aside) if aside.exists() else None, lacking)
+
+
+def _check(backup: Path) -> None:
+    try:
+        with closing(_reading(backup)) as source:
+            _require_sound(source)
+            [revision] = source.execute("SELECT max(version_num) FROM alembic_version").fetchone()
+            source.execute(_COUNTS)
+    except sqlite3.Error as error:
+        raise InputError(
+            f"{backup} is no sound backup of a store: {error}. Nothing was changed. Name another. "
+            "A file from `backstory export` goes to `backstory import`."
+        ) from error
+    if str(revision) > REVISION:
+        raise InputError(f"{backup} is from a newer Backstory. Nothing was changed. Upgrade Backstory.")
+
+
+def _overwrite(store_file: Path, source: sqlite3.Connection, aside: Path) -> set[str]:
+    """Return the tombstones of the store that was there."""
+    store_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not store_file.exists():
+        store_file.touch(mode=0o600)
+    forgotten: set[str] = set()
+    with closing(sqlite3.connect(store_file, timeout=_PATIENCE, isolation_level=None)) as live:
+        # Whoever has the store open holds ids and vectors of it in memory, which would all be wrong.
+        live.executescript("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; BEGIN EXCLUSIVE; COMMIT")
+        if live.execute("SELECT 1 FROM sqlite_master").fetchone():
+            forgotten = _tombstones(live)
+            aside.touch(mode=0o600)
+            with closing(sqlite3.connect(aside)) as kept:
+                live.backup(kept)
+        source.backup(live)
+    return forgotten
+
+
+def _move_aside(store_file: Path, aside: Path) -> None:
+    # The journal first: left behind, it would be replayed into the next file of that name.
+    store_file.with_name(f"{store_file.name}-shm").unlink(missing_ok=True)
+    if (journal := store_file.with_name(f"{store_file.name}-wal")).exists():
+        journal.replace(aside.with_name(f"{aside.name}-wal"))
+    store_file.replace(aside)
+
+
+def _reading(path: Path, *, frozen: bool = True) -> sqlite3.Connection:
+    """A `frozen` file gets no journal beside it, so it may lie on a read-only disk."""
+    frozen = frozen and not path.with_name(f"{path.name}-wal").exists()
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&immutable={frozen:d}", uri=True)
+
+
+def _require_sound(connection: sqlite3.Connection) -> None:
+    if (verdict := connection.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(verdict)
+
+
+def _tombstones(connection: sqlite3.Connection) -> set[str]:
+    return {key for (key,) in connection.execute("SELECT key FROM tombstones WHERE key NOT LIKE 'm-%'")}
