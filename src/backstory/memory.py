@@ -1,5 +1,6 @@
 """The Python API: a line for each operation."""
 
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -32,6 +33,7 @@ from backstory.model.sharing import Shared
 from backstory.model.themes import Theme
 from backstory.model.work import Standing, WrapUp
 from backstory.routing.opening import AsRole, open_at
+from backstory.routing.outside import Outside, search_with
 from backstory.transport import Transport
 
 if TYPE_CHECKING:  # these are slow to import, and seldom needed
@@ -52,7 +54,9 @@ class Memory:
         as_role: AsRole | None = None,
         workplace: "Workplace | None" = None,
         role: str | None = None,
+        outside: Outside | None = None,
     ) -> None:
+        self._outside = outside
         self._transport, self._call, self._workplace = transport, transport.call, workplace
         self._as_role, self._role = as_role or (lambda _: transport), role
 
@@ -78,10 +82,12 @@ class Memory:
         folder = str(Path(at).expanduser().absolute()) if at else None
         if folder and not Path(folder).is_dir():
             raise InputError(f"`at` names {folder}, and there is no such folder.")
-        transport, as_role = open_at(location, Caller(agent=agent, folder=folder, store=store), key)
+        caller = Caller(agent=agent, folder=folder, store=store)
+        transport, as_role = open_at(location, caller, key)
         if "://" in str(location):
             return cls(transport, as_role, Workplace(Path(data_folder()), folder) if folder else None, agent)
-        return cls(transport, as_role, Workplace(Path(location or data_folder()).expanduser(), folder), agent)
+        data = Path(location or data_folder()).expanduser()
+        return cls(transport, as_role, Workplace(data, folder), agent, Outside(data, caller))
 
     def _freshen(self, project: str | None = None) -> Place | None:
         """Look at the code on this machine, against which a read is checked. Return where the caller is."""
@@ -224,6 +230,7 @@ class Memory:
         next_step: str | None = None,
         blockers: Sequence[str] = (),
     ) -> Note:
+        """Put an open task on the board: the project's if one is named, else shared."""
         return self._call(
             "add_task", Note, text=text, project=project, next_step=next_step, blockers=blockers
         )
@@ -243,7 +250,7 @@ class Memory:
         holder: str | None = None,
         version: int | None = None,
     ) -> Note:
-        """None keeps a field. Name your `holder`, and a task that another holds is refused."""
+        """Change a task. None keeps a field. Name your `holder`, and a task that another holds is refused."""
         return self._call(
             "update_task",
             Note,
@@ -287,12 +294,15 @@ class Memory:
         )
 
     def projects(self) -> list[KnownProject]:
+        """List the projects, each with its aliases and its counts of sessions and notes."""
         return self._call("projects", list[KnownProject])
 
     def rename_project(self, project: str, name: str) -> KnownProject:
+        """Give a project another name. Its notes' paths follow, and the old name still finds it."""
         return self._call("rename_project", KnownProject, project=project, name=name)
 
     def merge_projects(self, project: str, into: str) -> KnownProject:
+        """Make two projects one. Nothing is lost, but they cannot be parted again."""
         return self._call("merge_projects", KnownProject, project=project, into=into)
 
     def search(
@@ -311,12 +321,18 @@ class Memory:
         as_of: datetime | str | None = None,
         known_at: datetime | str | None = None,
         explain: bool = False,
+        sources: bool = True,
     ) -> list[Hit]:
-        """Return the best hits, the `project`'s first. `now` dates the question, as for "yesterday"."""
+        """Return the best hits, the `project`'s first. `now` dates the question, as for "yesterday".
+
+        `kind` is `turn`, `note`, a turn's form such as `prompt`, or a note's kind. `file` keeps what touched
+        or names that file. `as_of` asks what was true then, and `known_at` what the store knew then.
+        Without a filter, outside sources are asked too, unless `sources` is false. One that fails is logged.
+        """
         self._freshen(project)
-        return self._call(
-            "search",
-            list[Hit],
+        hits, unheard = search_with(
+            self._outside if sources else None,
+            self._transport,
             query=query,
             project=project,
             limit=limit,
@@ -331,6 +347,9 @@ class Memory:
             known_at=known_at,
             explain=explain,
         )
+        for why in unheard:
+            logging.getLogger("backstory").warning(why)
+        return hits
 
     def suggest(self, prompt: str, *, project: str | None = None, now: datetime | str | None = None) -> str:
         """Return what the prompt hook would add to a prompt; "" for silence."""
@@ -520,6 +539,7 @@ class Memory:
         return vault.sync(self._transport, place, author=author)
 
     def close(self) -> None:
+        """Let go of the store's files and connections. The end of a `with` block does this."""
         self._transport.close()
 
     def __enter__(self) -> Self:

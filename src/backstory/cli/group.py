@@ -22,6 +22,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "ui": ("ui", "Open the web app."),
         "resume": ("launching", "Continue a session, in its own client or another."),
         "launch": ("launching", "Start a client with the model, role and context that you choose."),
+        "run": ("run", "Run a scheduled agent with its brief, and record how it went."),
     },
     "Look up": {
         "search": ("search", "Search history and notes, by words and by meaning."),
@@ -36,7 +37,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "history": ("versions", "List a note's versions."),
         "diff": ("versions", "Show what changed between two versions of a note."),
         "archive": ("versions", "Retire a note that no longer holds."),
-        "restore": ("versions", "Bring back a retired note, or an earlier version."),
+        "restore": ("versions", "Bring back a retired note, an earlier version or a backup."),
         "tasks": ("tasks", "List, add, claim and finish tasks."),
         "outcome": ("outcomes", "Report that a note worked or failed."),
         "wrap-up": ("wrap_up", "Save what a session did, learned and left to do."),
@@ -56,6 +57,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
         "init": ("spec", "Write a commented backstory.toml for this repository."),
         "projects": ("projects", "List, rename and merge projects."),
         "stores": ("store_list", "Show the stores, and which folders go to each."),
+        "sources": ("sources", "Attach, list and remove other MCP servers' search tools."),
         "vault": ("vault", "Keep a folder of markdown files in step with the notes."),
         "import": ("transfer", "Take in an export, or the notes that you have elsewhere."),
         "export": ("transfer", "Write everything to one file."),
@@ -78,6 +80,7 @@ SECTIONS: dict[str, dict[str, tuple[str, str]]] = {
     "Upkeep": {
         "status": ("status", "Show what is stored and what is running."),
         "doctor": ("doctor", "Try each link from client to store, and name the cure."),
+        "backup": ("backups", "Copy the store to one file, for `backstory restore`."),
         "eval": ("eval", "Measure recall on a labelled set, or check it on your own store."),
         "stop": ("status", "Stop the resident, the background process."),
         "completion": ("completion", "Print a completion script for bash, zsh or fish."),

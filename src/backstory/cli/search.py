@@ -1,6 +1,7 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -11,11 +12,13 @@ from backstory.cli.staleness import draw_stale, freshen
 from backstory.cli.terminal import ID, PROJECT, QUIET, dotted, notice, print_json, say, styled, warn
 from backstory.cli.times import Time
 from backstory.cli.wording import day
+from backstory.home import data_folder
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.notes import NoteKind
 from backstory.model.projects import Place
 from backstory.model.results import Hit, Session, Status
 from backstory.model.scopes import Caller
+from backstory.routing.outside import OUTSIDE, Outside, search_with
 from backstory.transport import Transport
 
 _EXCERPT_LINES = 6
@@ -45,6 +48,7 @@ _EXCERPT_LINES = 6
 @click.option("--known-at", type=Time(end_of_day=True), help="What was known at this time.")
 @click.option("--now", type=Time(), is_eager=True, help='Ask as if at this time, for words like "yesterday".')
 @click.option("--explain", is_flag=True, help="Show what each signal added to a hit's score.")
+@click.option("--no-sources", is_flag=True, help="Do not ask the outside sources.")
 @options.agent_option
 @options.json_option
 def search(
@@ -52,6 +56,7 @@ def search(
     project: str | Place | None,
     since: datetime | None,
     until: datetime | None,
+    no_sources: bool,
     caller: Caller,
     as_json: bool,
     **narrowing: Any,
@@ -71,16 +76,16 @@ def search(
     transport = stores.reach(caller, start=True)
     stores.ensure_model(transport)
     freshen(transport, project)
-    hits = transport.call(
-        "search",
-        list[Hit],
+    hits, unheard = search_with(
+        None if no_sources else Outside(Path(data_folder()), stores.seated(caller)),
+        transport,
         query=query,
         project=project or options.here(),
         since=since,
         until=until,
         **narrowing,
     )
-    for why in transport.call("unreached", list[str]):
+    for why in [*transport.call("unreached", list[str]), *unheard]:
         warn(why)
     if project and not narrowing["only_project"]:
         _mention_if_unknown(transport, project)
@@ -88,7 +93,8 @@ def search(
         print_json(hits)
     elif hits:
         draw_hits(hits, query)
-        notice("\nRead one in its context with `backstory show ID`.")
+        if any(hit.kind != OUTSIDE for hit in hits):
+            notice("\nRead one in its context with `backstory show ID`.")
     elif (status := transport.call("status", Status)).turns or status.notes:
         filtered = (
             since or until or any(narrowing[name] for name in ("only_project", "client", "kind", "file"))
@@ -115,7 +121,7 @@ def draw_hits(hits: Sequence[Hit], query: str, indent: int = 0) -> None:
             (hit.project or "", PROJECT),
             source,
             (hit.client or "", QUIET),
-            (day(hit.time), QUIET),
+            (hit.source_id or "" if hit.kind == OUTSIDE else day(hit.time), QUIET),
         )
         say((hit.id, ID), "  ", about, indent=indent)
         say(_excerpt(hit.text, query), indent=indent + 2)

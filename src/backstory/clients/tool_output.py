@@ -49,6 +49,11 @@ def telling_part(output: str, *, failed: bool) -> str:
     return _CONTROL.sub("", "\n".join(kept))
 
 
+def as_shown(output: str) -> str:
+    """Without terminal codes, empty lines, and what a progress bar drew over."""
+    return _CONTROL.sub("", "\n".join(_lines(_TERMINAL_CODE.sub("", output))))
+
+
 def _without_secret_spans(text: str) -> str:
     return _KEY.sub("[private key]", _PRIVATE.sub("", text))
 

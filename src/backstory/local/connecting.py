@@ -10,21 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from backstory.local.configs import files, toml
+from backstory.local.configs.settings_file import edited_settings
 from backstory.local.resident import stop_resident
 from backstory.model.access import Grant
 from backstory.model.errors import AccessError, InputError, NotFoundError
 from backstory.model.locations import STORE_NAME
 from backstory.model.scopes import Caller
-from backstory.model.validation import complaint
 from backstory.routing.remote import KEY_FILE, PROBE_SECONDS, saved_key
 from backstory.settings import FILE_NAME, PRIVATE, Settings, load_settings
 from backstory.store.backend import FILE_NAME as STORE_FILE
 from backstory.transport.over_http import OverHttp, server_url
-
-_BOM = "\ufeff"
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +57,7 @@ def connect(
     _require_free(settings, data, name, url, there)
     # A new key for a store that is only mapped must not start sending it every folder's queries.
     attaches = attach or not (folders or name in settings.stores)
-    text = _edited(data, lambda text: _with_store(text, name, url, there, grant, folders, attaches))
+    text = edited_settings(data, lambda text: _with_store(text, name, url, there, grant, folders, attaches))
     own = settings.server_folder(data, name)
     if resend or name not in settings.stores:
         _clear(own)
@@ -87,7 +83,7 @@ def disconnect(data: Path, named: str | None) -> tuple[str, tuple[str, ...]]:
         listed = f"Name one of: {', '.join(servers)}." if servers else "No server is connected."
         raise NotFoundError(f"Nothing was changed. {listed}")
     [name] = chosen
-    files.write(data / FILE_NAME, _edited(data, lambda text: _without_store(text, name)))
+    files.write(data / FILE_NAME, edited_settings(data, lambda text: _without_store(text, name)))
     _clear(settings.server_folder(data, name))
     return name, settings.store(name).folders
 
@@ -111,19 +107,6 @@ def _clear(folder: Path) -> None:
     if folder.exists():
         stop_resident()  # it holds the record of what was sent open
         shutil.rmtree(folder)
-
-
-def _edited(data: Path, change: Callable[[str], str]) -> str:
-    path = data / FILE_NAME
-    old = files.read(path) or ""
-    new = change(old.removeprefix(_BOM))
-    if not files.is_writable(path):
-        raise InputError(f"{path} cannot be written. Nothing was changed.")
-    try:
-        Settings.model_validate(toml.load(new))
-    except ValidationError as error:
-        raise InputError(f"Nothing was changed, since in {path} then {complaint(error)}.") from None
-    return _BOM * old.startswith(_BOM) + new
 
 
 def _with_store(

@@ -9,6 +9,7 @@ from backstory.home import data_folder
 from backstory.local.resident import connect
 from backstory.mcp.tools import build_server
 from backstory.model.scopes import Caller
+from backstory.routing.outside import Outside
 from backstory.routing.workplace import Workplace
 
 T = TypeVar("T")
@@ -18,7 +19,7 @@ def serve_stdio(store: str | None = None) -> None:
     folder = str(Path.cwd())
     caller = Caller(agent=os.environ.get("BACKSTORY_AGENT") or None, folder=folder, store=store)
     workplace = Workplace(Path(data_folder()), folder)
-    build_server(_Reconnecting(caller), workplace.place, workplace).run()
+    build_server(_Reconnecting(caller), workplace.place, workplace, Outside(workplace.data, caller)).run()
 
 
 def serve_managing(caller: Caller) -> None:

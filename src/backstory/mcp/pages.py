@@ -9,6 +9,7 @@ from backstory.model.notes import Note, Task, grounds
 from backstory.model.origins import Why
 from backstory.model.results import Conflict, Detail, Digest, Hit, Session, StoredTurn
 from backstory.model.work import Standing, WrapUp
+from backstory.routing.outside import OUTSIDE
 
 # In characters. Clients cut a tool's result at 25,000 tokens, and Codex sooner.
 PAGE = 8000
@@ -21,7 +22,9 @@ def hit_list(hits: Sequence[Hit]) -> str:
     if not hits:
         return "Nothing was found. Try other words, or fewer filters."
     entries = [
-        _line(
+        _outside_hit(hit)
+        if hit.kind == OUTSIDE
+        else _line(
             hit.id,
             f"{hit.time:%Y-%m-%d}",
             hit.speaker or hit.kind,
@@ -35,6 +38,11 @@ def hit_list(hits: Sequence[Hit]) -> str:
         for hit in hits
     ]
     return framed("\n".join(entries))
+
+
+def _outside_hit(hit: Hit) -> str:
+    heading = _line(hit.id, f"from the outside source {hit.store}, which show cannot open")
+    return heading + _quoted(hit.text) + _quoted(hit.source_id or "")
 
 
 def saved(note: Note) -> str:

@@ -15,12 +15,14 @@ from backstory.mcp.askers import asker_of
 from backstory.mcp.definitions import ADDS, READS, TerseServer, errors_told
 from backstory.mcp.exchanges import add_exchange_tool
 from backstory.model.code import CodeMap
+from backstory.model.framing import framed
 from backstory.model.graph import Touches
 from backstory.model.notes import CLOSED_STATES, Layer, Note, Task, TaskState
 from backstory.model.origins import Why
 from backstory.model.projects import Place
-from backstory.model.results import Brief, Detail, Hit
+from backstory.model.results import Brief, Detail
 from backstory.model.work import Standing, WrapUp
+from backstory.routing.outside import Outside, search_with
 from backstory.routing.workplace import Workplace
 from backstory.transport import Transport
 from backstory.version import __version__
@@ -39,9 +41,12 @@ MOST_HITS = 25
 
 
 def build_server(
-    transport: Transport, here: Callable[[], Place | None], workplace: Workplace | None = None
+    transport: Transport,
+    here: Callable[[], Place | None],
+    workplace: Workplace | None = None,
+    outside: Outside | None = None,
 ) -> MCPServer:
-    """A team's server has no `workplace`: the code is on its callers' machines."""
+    """A team's server has no `workplace`, since the code is on its callers' machines, and no `outside`."""
     server = TerseServer("backstory", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
 
     def call(operation: str, returns: type[T], **arguments: Any) -> T:
@@ -72,17 +77,20 @@ def build_server(
     ) -> str:
         """Search past sessions and notes by a question, keywords or an error. Gives short hits with ids."""
         freshen(project)
-        hits = call(
-            "search",
-            list[Hit],
-            query=query,
-            project=project or here(),
-            only_project=only_project,
-            limit=min(limit, MOST_HITS),
-            **_filled(client=client, kind=kind, file=file, since=since, until=_end_of(until)),
-            **_filled(as_of=_end_of(as_of), known_at=_end_of(known_at)),
-        )
-        return "\n".join([pages.hit_list(hits), *call("unreached", list[str])])
+        with errors_told():
+            hits, unheard = search_with(
+                outside,
+                transport,
+                query=query,
+                project=project or here(),
+                only_project=only_project,
+                limit=min(limit, MOST_HITS),
+                **_filled(client=client, kind=kind, file=file, since=since, until=_end_of(until)),
+                **_filled(as_of=_end_of(as_of), known_at=_end_of(known_at)),
+            )
+        # These quote a source's own words.
+        quoting = [framed(why) for why in unheard]
+        return "\n".join([pages.hit_list(hits), *call("unreached", list[str]), *quoting])
 
     @server.tool(annotations=READS, structured_output=False)
     def show(

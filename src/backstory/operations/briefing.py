@@ -9,6 +9,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from backstory.model.errors import NotFoundError
+from backstory.model.jobs import RUN
 from backstory.model.notes import CORE_KINDS
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Digest, Injection, Session, StoredTurn
@@ -16,7 +17,7 @@ from backstory.model.scopes import Caller
 from backstory.model.validation import Count, Name, Text
 from backstory.operations.context import Context, operation
 from backstory.operations.wrapping import wrapped_digest
-from backstory.recall.briefs import start, themes
+from backstory.recall.briefs import runs, start, themes
 from backstory.recall.briefs.digest import is_trivial, stopped_mid_turn
 from backstory.recall.briefs.layout import Line, Section, lay_out
 from backstory.recall.briefs.prose import clipped
@@ -59,11 +60,13 @@ def brief(
     subagent: bool = False,
     context: Sequence[tuple[Name, Text]] = (),
     task: Text = "",
+    job: Name | None = None,
 ) -> Brief:
     """Say where the work stands, within `tokens` and in at most `cap` bytes.
 
     `context` holds the name and the text of each of a role's context files, in the order in which they load.
     The theme that `task` belongs to, or else the one of the branch at hand, is told in full.
+    `job` names a job of `backstory run`, whose latest runs are told too.
     """
     caller, now = scene.caller, scene.clock()
     tokens = scene.settings.brief_tokens if tokens is None else tokens
@@ -81,6 +84,7 @@ def brief(
             tokens=tokens,
             now=now,
             task=task,
+            job=job,
         )
         if subagent:
             sections = reading.notes("rules", "context", "decisions")
@@ -101,6 +105,7 @@ class _Reading:
     tokens: int
     now: datetime
     task: str
+    job: str | None
     since: datetime = _EVER
 
     def notes(self, *shelves: Shelf) -> list[Section]:
@@ -138,6 +143,16 @@ class _Reading:
         pages = [themes.page_section(at_hand, why)] if at_hand else []
         others = [theme for theme in found if theme is not at_hand]
         return [*pages, themes.index_section(others, more if self.since == _EVER else 0, self.tokens)]
+
+    def earlier_runs(self) -> list[Section]:
+        if not self.job:
+            return []
+        session = schema.sessions.c
+        of_job = (session.client == RUN, session.title == self.job, session.project_id == self.project_id)
+        in_role = session.agent.is_not_distinct_from(self.caller.agent)
+        found = history.list_sessions(self.connection, self.caller, *of_job, in_role, limit=runs.RUNS_TOLD)
+        told = [(one, self.turns(one, runs.RUN_SAMPLE)) for one in found if one.key not in self.muted]
+        return [runs.runs_section(told, self.tokens)]
 
     def dreaming(self) -> Section:
         notice = waiting_notice(self.connection, self.caller)
@@ -218,6 +233,7 @@ def _around(reading: _Reading, work: list[Section]) -> list[Section]:
     after = reading.notes("tasks", "decisions", "lessons", "index")
     return [
         *reading.notes("rules", "context"),
+        *reading.earlier_runs(),
         *work,
         *after,
         *reading.themes(),

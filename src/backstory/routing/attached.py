@@ -4,12 +4,12 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import chain, zip_longest
 from typing import Any
 
 from backstory.failures import unexpected
 from backstory.model.errors import BackstoryError, NotFoundError
 from backstory.model.results import Hit
+from backstory.routing.interleaving import by_rank
 from backstory.routing.stores import Stores
 
 DEADLINE_SECONDS = 3.0
@@ -69,9 +69,4 @@ def unreached(stores: Stores, own: str) -> list[str]:
 
 
 def interleaved(hits: dict[str, list[Hit]], limit: int) -> list[Hit]:
-    """By rank, since the scores of two stores do not compare."""
-    labelled = [[replace(hit, store=name) for hit in its] for name, its in hits.items()]
-    unique: dict[str, Hit] = {}
-    for hit in filter(None, chain.from_iterable(zip_longest(*labelled))):
-        unique.setdefault(hit.id, hit)
-    return list(unique.values())[:limit]
+    return by_rank(([replace(hit, store=name) for hit in its] for name, its in hits.items()), limit)

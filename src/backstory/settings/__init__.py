@@ -17,6 +17,7 @@ from backstory.settings.dreaming import Dreaming
 from backstory.settings.language_model import LanguageModel
 from backstory.settings.section import Section
 from backstory.settings.serving import Serving
+from backstory.settings.sources import Source
 
 FILE_NAME = "settings.toml"
 DATABASE_VARIABLE = "BACKSTORY_DATABASE"
@@ -84,6 +85,7 @@ class Settings(Section):
     language_model: LanguageModel | None = None
     server: Serving = Serving()
     stores: dict[Annotated[str, Field(pattern=STORE_NAME)], StoreSettings] = Field(default_factory=dict)
+    sources: dict[Annotated[str, Field(pattern=STORE_NAME)], Source] = Field(default_factory=dict)
 
     @model_validator(mode="after")
     def _stores_are_clear(self) -> Self:
@@ -100,6 +102,15 @@ class Settings(Section):
             for folder in store.folders:
                 if (first := mapped.setdefault(_spelled(folder), name)) != name:
                     raise ValueError(f"the folder {folder!r} is mapped to both {first} and {name}")
+        return self
+
+    @model_validator(mode="after")
+    def _sources_are_clear(self) -> Self:
+        for name, source in self.sources.items():
+            if name in self.store_names:
+                raise ValueError(f"sources.{name} has the name of a store, and hits are labelled by it")
+            if unknown := set(source.stores) - set(self.store_names):
+                raise ValueError(f"sources.{name}.stores names {min(unknown)!r}, and there is no such store")
         return self
 
     @property

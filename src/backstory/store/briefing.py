@@ -9,6 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, null, or_, select
 
 from backstory.model.history import GIT
+from backstory.model.jobs import RUN
 from backstory.model.notes import CLOSED_STATES, CORE_KINDS, Note
 from backstory.model.results import Brief, Injection
 from backstory.model.scopes import Caller
@@ -39,7 +40,8 @@ def recent_sessions(connection: Connection, caller: Caller, project_id: int | No
     query = select(*(sessions.c[name] for name in Candidate.__match_args__)).where(
         sessions.c.project_id == project_id,
         sessions.c.parent.is_(None),
-        sessions.c.client != GIT,
+        # An hourly job would soon crowd out every conversation.
+        sessions.c.client.not_in([GIT, RUN]),
         sessions.c.turns > 0,
         visible(sessions, caller),
     )

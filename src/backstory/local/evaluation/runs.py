@@ -85,7 +85,7 @@ def run_questions(
 
 def _timed_search(memory: Memory, question: Question, project: str | None) -> tuple[list[Hit], float]:
     start = time.perf_counter()
-    hits = memory.search(question.text, project=project, limit=HITS, now=question.time)
+    hits = memory.search(question.text, project=project, limit=HITS, now=question.time, sources=False)
     return hits, (time.perf_counter() - start) * 1000
 
 
@@ -108,6 +108,6 @@ def _session_scores(memory: Memory, question: Question, hits: list[Hit]) -> Scor
         return [hit.session for hit in found if hit.session]
 
     def wider(limit: int) -> list[str]:
-        return sessions_of(memory.search(question.text, limit=limit, now=question.time))
+        return sessions_of(memory.search(question.text, limit=limit, now=question.time, sources=False))
 
     return measures.session_scores(question, measures.first_sessions(sessions_of(hits), wider))
