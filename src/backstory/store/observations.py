@@ -99,14 +99,14 @@ def keep_observations(connection: Connection, session: Session, step: str, seen:
     connection.execute(
         delete(observations).where(observations.c.session_id == id, observations.c.step == step)
     )
-    _add(connection, step, seen)
+    add_observations(connection, step, seen)
     stamp = upsert(connection, observed_sessions).values(session_id=id, step=step, turns=session.turns)
     connection.execute(
         stamp.on_conflict_do_update(index_elements=["session_id", "step"], set_={"turns": session.turns})
     )
 
 
-def _add(connection: Connection, step: str, seen: Sequence[Seen]) -> None:
+def add_observations(connection: Connection, step: str, seen: Sequence[Seen]) -> None:
     places = {
         turn: {"turn_id": id, "session_id": session_id}
         for which in each_in(turns.c.key, {turn for _, _, turn, _ in seen})
