@@ -1,9 +1,9 @@
 """What is known: notes, their kinds and their places."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from backstory.model.ids import derived_id
 from backstory.model.scopes import Audience
@@ -76,6 +76,8 @@ class Note:
     """Current notes that this one may replace. Only `remember` fills it."""
     stale: tuple[str, ...] = ()
     """What has since become of the code that it speaks of. Only `show` and the listings fill it."""
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    """What an integration keeps beside the text, under its own name. It is versioned, and not searched."""
 
     def seen_at(self, moment: datetime) -> Self:
         has_expired = self.status == "current" and self.expires is not None and self.expires <= moment

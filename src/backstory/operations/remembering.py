@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from backstory.model.errors import ConflictError, InputError
 from backstory.model.ids import new_note_id
@@ -106,10 +107,12 @@ def save_note(
     id: str | None = None,
     waits: bool = False,
     merges: bool = True,
+    metadata: dict[str, Any] | None = None,
 ) -> Note:
     """`remember`, as one step of a transaction. If it refuses, it has written no note.
 
     With `waits` a new note is pending, whoever said its words. Without `merges` a repeat is refused.
+    `metadata` must have been redacted.
     """
     connection, caller, now = write.connection, write.caller, write.now
     old = write.note(supersedes) if supersedes else None
@@ -127,6 +130,7 @@ def save_note(
         rejected=tuple(rejected),
         expires=expires,
         task=task,
+        metadata=metadata or {},
         evidence=tuple(
             Evidence(one.kind, redact(one.reference), one.hash and redact(one.hash)) for one in evidence
         ),

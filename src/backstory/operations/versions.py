@@ -14,7 +14,7 @@ from backstory.operations.placing import Scope, placed_at, require_free, scope_o
 from backstory.operations.writing import Writing, cleaned, ended_by, require_replaceable, writing
 from backstory.store.notes import SUPERSEDES, list_versions, require_note, retract_links
 
-_CONTENT = ("text", "kind", "author", "subject", "reasons", "rejected", "expires", "task")
+_CONTENT = ("text", "kind", "author", "subject", "reasons", "rejected", "expires", "task", "metadata")
 
 
 @operation
@@ -115,11 +115,12 @@ def edit_note(
     rejected: Sequence[str] | None = None,
     expires: Literal["never"] | datetime | None = None,
     task: Task | None = None,
+    metadata: dict[str, Any] | None = None,
 ) -> Note:
     if task and (kind or note.kind) != "task":
         raise InputError(f"{note.id} is no task, so it has no task state. Nothing was changed.")
     given: dict[str, Any] = {"text": text, "kind": kind, "subject": subject, "task": task}
-    given |= {"reasons": reasons, "rejected": rejected, "expires": expires}
+    given |= {"reasons": reasons, "rejected": rejected, "expires": expires, "metadata": metadata}
     changes = {name: value for name, value in given.items() if value is not None}
     if expires == "never":
         changes["expires"] = None

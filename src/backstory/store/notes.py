@@ -100,6 +100,7 @@ def state_of(note: Note) -> dict[str, Any]:
         "rejected": note.rejected,
         "task": note.task and asdict(note.task),
         "would_supersede": note.would_supersede,
+        "metadata": note.metadata,
     }
     plain = ("kind", "path", "status", "text", "author", "valid_from", "valid_to", "subject", "expires")
     filled = {name: value for name, value in details.items() if value}
@@ -129,6 +130,7 @@ def note_of(row: Row[*tuple[Any, ...]]) -> Note:
         expires=row.expires,
         task=task and Task(**task | {"blockers": tuple(task["blockers"])}),
         standing=row.standing,
+        metadata=row.details.get("metadata", {}),
     )
 
 

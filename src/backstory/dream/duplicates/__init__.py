@@ -29,7 +29,8 @@ def propose(snapshot: Snapshot) -> Iterator[Change]:
     new = [note for note in snapshot.notes if note.kind in _KINDS and note.status == "current"]
     groups: dict[tuple[str, str | None, str, Claim], list[Note]] = defaultdict(list)
     for note in [*peers_of(snapshot, new + coming, opening_of), *coming]:
-        if note.id not in taken and note.kind in _KINDS:
+        # A program finds a note with metadata by its path or its labels, which a merge would lose.
+        if note.id not in taken and note.kind in _KINDS and not note.metadata:
             groups[layer_of(note.path), note.project, note.kind, opening_of(note.text)].append(note)
     if alike := [group for group in groups.values() if len(group) > 1]:
         muted = muted_ids(snapshot.connection, snapshot.caller)
