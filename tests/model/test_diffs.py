@@ -3,6 +3,8 @@ import random
 import pytest
 
 from backstory.model.diffs import EDIT_LIMIT, FILE_LIMIT, by_file, kept_diff
+from backstory.model.export import redacted
+from backstory.model.history import Turn
 from backstory.model.redaction import redact_diff
 
 KEY_LINES = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"] * 3
@@ -73,6 +75,7 @@ def test_a_secret_goes_whatever_its_lines_are_marked_with(mark, lines, secret):
     assert [line[0] for line in clean.split("\n")] == [line[0] for line in diff.split("\n")]
     assert clean.startswith("@@ -1 +1 @@\n first\n") and clean.endswith("\n+last")
     assert redact_diff(clean) == clean
+    assert redacted(Turn("1", "edit", "assistant", "", diff=diff)).diff == clean  # as in export and import
 
 
 def test_each_side_of_a_change_is_redacted_as_the_file_that_it_was():

@@ -2,14 +2,18 @@
 
 from datetime import UTC, datetime, timedelta
 
+from backstory.model.diffs import kept_diff
 from backstory.model.history import SessionSource, Todo, Turn
 from backstory.model.results import Brief, Injection, Recorded, Session
 
 PATCH = "diff --git a/carts.py b/carts.py\n@@ -1 +1 @@\n-TTL = 7\n+TTL = 30"
+EDITED = kept_diff(
+    {"/code/shop/carts.py": "@@ -1,2 +1 @@\n--- in Redis\n-STORE = <redis>\n+STORE = pg\n " + "x" * 4000}
+)
 CARTS = [
     {"form": "prompt", "text": "Carts vanish whenever we deploy. Where should they live?"},
     {"form": "command", "text": "pytest tests/test_carts.py", "output": "FAILED test_expiry", "exit_code": 1},
-    {"form": "edit", "text": "", "files": ("/code/shop/carts.py",)},
+    {"form": "edit", "text": "", "files": ("/code/shop/carts.py",), "diff": EDITED},
     {"form": "command", "text": "git diff", "output": PATCH, "exit_code": 0},
     {"form": "todo", "text": "", "todos": (Todo("Move carts", "completed"), Todo("Drop Redis", "pending"))},
     {"form": "reply", "text": "Carts now live in **Postgres**.\n\n```python\ndef ttl():\n    return 30\n```"},

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from backstory.model.browsing import Transcript
+from backstory.model.diffs import kept_diff
 from backstory.model.notes import Note
 from backstory.model.results import Hit
 from backstory.model.scopes import Caller
@@ -103,7 +104,10 @@ def test_keys_alone_reach_a_session_whose_transcript_shows_each_part(page, site)
     for command in ("pytest tests/test_carts.py", "git diff"):
         page.locator("summary", has_text=command).click()
     expect(page.get_by_text("FAILED test_expiry")).to_be_visible()
-    expect(page.locator(".diff .added")).to_have_text("+TTL = 30")
+    expect(page.locator(".diff .added")).to_have_text(["+STORE = pg", "+TTL = 30"])
+    expect(page.locator(".edit summary .tally > span")).to_have_text(["+1 added", "\N{MINUS SIGN}2 removed"])
+    expect(page.locator(".edit .diff .removed")).to_have_text(["--- in Redis", "-STORE = <redis>"])
+    expect(page.get_by_text("Cut here.")).to_be_visible()
     assert_accessible(page)
 
 
@@ -138,6 +142,7 @@ def test_hostile_text_stays_text_until_it_is_forgotten(page, site):
     forms = ("prompt", "plan", "command", "tool", "edit", "reply")
     lines = [
         {"form": one, "text": HOSTILE, "output": HOSTILE, "files": (HOSTILE,), "branch": HOSTILE}
+        | {"diff": kept_diff({HOSTILE: f"+{HOSTILE}"})}
         for one in forms
     ]
     session = capture(site.transport, "<i>", lines, project="<img src=y>", title=HOSTILE)

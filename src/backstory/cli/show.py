@@ -159,5 +159,5 @@ def _draw_turn(turn: StoredTurn, *, chosen: bool = False, whole: bool = True) ->
     if turn.output:
         say((body(turn.output), QUIET), indent=4)
     if whole and turn.diff:
-        lines = turn.diff.split("\n")
+        lines = turn.diff.expandtabs(4).split("\n")
         say(styled("\n").join(styled((line, _DIFF_STYLES.get(line[:1], ""))) for line in lines), indent=4)

@@ -26,7 +26,7 @@ _ID = re.compile(r"(?<![\w/-])([nst]-[a-z2-7]{13})(?![\w-])")
 _MOST_COLOURED, _LONGEST_COLOURED_LINE, _MOST_MARKDOWN = 8_000, 500, 40_000
 _FORMATTER = HtmlFormatter(nowrap=True, classprefix="c-")
 _HUNK = re.compile(r"^(?:@@ -\d|diff --git |\*\*\* Begin Patch)", re.MULTILINE)
-_DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
+_DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk", "\\": "remark"}
 
 
 def harmless(text: str) -> str:
@@ -55,11 +55,12 @@ def _lexer(language: str) -> Lexer | None:
         return None
 
 
-def diff(text: str) -> Markup:
-    """Colour a unified diff."""
+def diff(text: str, *, headed: bool = True) -> Markup:
+    """Colour a unified diff. Unless it is `headed` by files' names, `--- x` is a removed line."""
+    headers = ("+++ ", "--- ", "*** ") if headed else ()
     lines = (
         Markup('<span class="{}">{}\n</span>').format(
-            "hunk" if line.startswith(("+++ ", "--- ", "*** ")) else _DIFF_LINES.get(line[:1], "kept"),
+            "hunk" if line.startswith(headers) else _DIFF_LINES.get(line[:1], "kept"),
             _text(line),
         )
         for line in text.rstrip("\n").split("\n")

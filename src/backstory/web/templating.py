@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from backstory.model.diffs import by_file
 from backstory.version import __version__
 from backstory.web import markup, wording
 from backstory.web.navigation import NAVIGATION
@@ -58,6 +59,7 @@ TEMPLATES.filters.update(
     markdown=markup.markdown,
     code=markup.code,
     diff=markup.diff,
+    by_file=by_file,
     compared=markup.compared,
     linked=markup.linked,
     marked=markup.marked,
