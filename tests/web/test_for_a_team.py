@@ -46,10 +46,18 @@ def test_a_key_signs_in_until_it_is_revoked(browser, replica):
         expect(page.get_by_role("heading", level=1)).to_have_text("Where carts live")
         assert key not in page.content() + page.evaluate("document.cookie")
 
+        page.goto("/ui/new-note")
+        page.get_by_label("Text").fill("Half an hour's thought")
         with served.team.home.write() as connection:
             revoke_key(connection, "laptop", datetime.now(UTC))
-        page.reload()
+        page.get_by_role("button", name="Save").click()
         expect(page.get_by_role("alert")).to_contain_text("This key is revoked")
+
+        page.get_by_label("Key").fill(served.key("alice", name="new"))
+        with page.context.expect_page() as opened:
+            page.get_by_role("button", name="Sign in").click()
+        expect(opened.value.get_by_role("button", name="Sign out")).to_be_visible()
+        expect(page.get_by_label("Text")).to_have_value("Half an hour's thought")
 
 
 def test_a_sign_in_and_its_forms_hold_on_another_replica(replica):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 
 from backstory.model.dreams import Dream
-from backstory.model.notes import Evidence, Note
+from backstory.model.notes import Evidence, Note, Task
 from backstory.routing.workplace import Workplace
 from backstory.web.routes import HANDLERS
 from tests.turns import apart
@@ -109,7 +109,9 @@ def test_an_edit_leaves_alone_what_the_form_cannot_say(http, site):
 def test_what_is_refused_comes_back_as_it_was_typed(http, site):
     note, gone = (remember(site.transport, text) for text in ("Stays", "Goes"))
     task = site.transport.call("add_task", Note, text="Ship it", next_step="Theirs")
-    site.transport.call("forget", object, id=gone.id)
+    lost = site.transport.call("add_task", Note, text="Drop it")
+    for one in (gone, lost):
+        site.transport.call("forget", object, id=one.id)
     typed = "My <own> words"
     refused = [
         (400, "new-note", FIELDS | {"text": typed, "expires": "soon"}),
@@ -117,6 +119,10 @@ def test_what_is_refused_comes_back_as_it_was_typed(http, site):
         (409, f"notes/{note.id}/edit", FIELDS | {"text": typed}),
         (404, f"notes/{gone.id}/edit", FIELDS | {"text": typed, "version": 1}),
         (409, f"tasks/{task.id}", {"next_step": typed, "version": 1}),
+        (409, f"tasks/{task.id}/claim", {"next_step": typed, "version": 1, "take_over": ""}),
+        (404, f"tasks/{lost.id}", {"next_step": "", "blockers": typed, "version": 1}),
+        (404, f"tasks/{lost.id}/claim", {"next_step": typed, "version": 1, "take_over": ""}),
+        (404, f"themes/{gone.id}/rename", {"name": typed}),
         (400, "tasks", {"text": typed * 10_000}),
         (400, "stores/keys", {"name": typed}),
     ]
@@ -124,6 +130,45 @@ def test_what_is_refused_comes_back_as_it_was_typed(http, site):
         reply = post(http, path, **form)
         assert (reply.status_code, html.escape(typed) in reply.text) == (status, True), path
     assert (latest(site.transport, note), latest(site.transport, task).task.next_step) == (note, "Theirs")
+
+
+def test_each_form_keeps_what_was_typed_when_its_sign_in_is_over(http):
+    form = {"token": "of-an-old-sign-in", "key": "never-shown", "text": HOSTILE}
+    paths = [re.sub(r"{\w+}", "x", path) for method, path in HANDLERS if method == "POST"]
+    assert len(paths) > 15
+    for status in (403, 401):
+        for path in paths:
+            reply = http.post(f"/ui{path}", data=form)
+            [kept] = re.findall(r"<textarea[^>]*>\n(.*?)</textarea>", reply.text, re.DOTALL)
+            assert (reply.status_code, html.unescape(kept)) == (status, HOSTILE), path
+            assert "never-shown" not in reply.text
+        http.cookies.clear()
+
+
+def test_each_button_of_a_task_saves_the_fields_that_were_edited(http, site):
+    task = site.transport.call("add_task", Note, text="Ship it", next_step="Theirs")
+    task = site.transport.call("claim_task", Note, id=task.id, holder="codex")
+
+    post(
+        http,
+        f"tasks/{task.id}/claim",
+        take_over="",
+        version=task.version,
+        next_step="Mine",
+        blockers="A\r\nB",
+    )
+    taken = latest(site.transport, task)
+    assert taken.task == Task("blocked", "Mine", ("A", "B"), "the user")
+
+    post(
+        http,
+        f"tasks/{task.id}/move",
+        state="cancelled",
+        version=taken.version,
+        next_step="Why",
+        blockers="A\nB",
+    )
+    assert latest(site.transport, task).task == Task("cancelled", "Why")
 
 
 def test_a_whole_dream_is_accepted_and_undone(http, site):

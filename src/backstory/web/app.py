@@ -38,10 +38,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-DNS-Prefetch-Control": "off",
 }
-_OLD_FORM = (
-    "This form is from another sign-in, store or site, so nothing was changed. "
-    "Go back, copy what you typed, and reload the page."
-)
+_OLD_FORM = "This form is from another sign-in, store or site, so nothing was changed. Open it anew."
 
 
 def web_routes(door: Door, hosts: Sequence[str] | None = None) -> list[Route]:

@@ -23,6 +23,11 @@ T = TypeVar("T")
 _SAID = "backstory_said"
 _LONGEST_SAID = 400
 _LARGEST_NUMBER = 10**9
+# Hidden fields, buttons, choices, and the key that signs in. Any other field of a refused form is shown.
+_NOT_TYPED = {
+    *("token", "key", "next", "version", "supersedes", "id", "turn", "by", "change", "agreed"),
+    *("state", "take_over", "worked", "member", "other", "store", "access", "kind", "project"),
+}
 
 
 def status_of(error: BackstoryError) -> int:
@@ -66,6 +71,10 @@ class Fields:
             return moment.astimezone(UTC)
         except (ValueError, OverflowError, OSError):
             raise InputError(f"`{name}` is not a date. Write it like 2024-02-01.") from None
+
+    def typed(self) -> dict[str, str]:
+        """What a person wrote into a form, by field."""
+        return {name: self[name] for name in self._values if name not in _NOT_TYPED and self.text(name)}
 
     def but(self, **changed: object) -> dict[str, object]:
         return {name: self.each(name) for name in self._values if self[name]} | changed

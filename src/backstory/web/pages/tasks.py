@@ -11,7 +11,7 @@ from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
 
 _FEW, _MANY = 8, 200
-_STALE = "It changed while you wrote, so nothing was saved. Save again to replace that."
+_STALE = "It changed while you wrote, so nothing was saved. Press the button again to replace that."
 
 
 @page("/tasks")
@@ -44,33 +44,47 @@ def add(visit: Visit) -> Response:
 def claim(visit: Visit) -> Response:
     grant, take_over = visit.visitor.grant, "take_over" in visit.form
     holder = grant and grant.owner
-    task = visit.call("claim_task", Note, id=visit.path["id"], holder=holder, take_over=take_over)
-    return _back_to(visit, task)
+    return _change(visit, "claim_task", holder=holder, take_over=take_over)
 
 
 @action("/tasks/{id}/move")
 def move(visit: Visit) -> Response:
-    return _back_to(visit, visit.call("update_task", Note, id=visit.path["id"], state=visit.form["state"]))
+    return _change(visit, "update_task", state=visit.form["state"])
 
 
 @page("/tasks/{id}")
 def progress(visit: Visit) -> Response:
     note = _task(visit)
-    assert note.task
-    return _form(visit, note, note.task.next_step or "", "\n".join(note.task.blockers))
+    return _form(visit, note, *_shown(note))
 
 
 @action("/tasks/{id}")
 def save_progress(visit: Visit) -> Response:
+    return _change(visit, "update_task", version=visit.form.number("version") or 0)
+
+
+def _change(visit: Visit, operation: str, **given: object) -> Response:
+    """Whichever button of a task's own form was pressed, the fields that were edited are saved with it."""
+    if "next_step" not in visit.form:  # a button on the board
+        return _back_to(visit, visit.call(operation, Note, id=visit.path["id"], **given))
     next_step, blockers = visit.form["next_step"], visit.form["blockers"]
-    version = visit.form.number("version") or 0
-    given = {"next_step": next_step, "blockers": blockers.split("\n"), "version": version}
+    note = _task(visit)
+    if note.version != visit.form.number("version") and note.status == "current":
+        return _form(visit, note, next_step, blockers, ConflictError(_STALE))
+    shown_step, shown_blockers = _shown(note)
+    if next_step != shown_step:
+        given["next_step"] = next_step
+    if blockers != shown_blockers:
+        given["blockers"] = blockers.split("\n")
     try:
-        return _back_to(visit, visit.call("update_task", Note, id=visit.path["id"], **given))
+        return _back_to(visit, visit.call(operation, Note, id=note.id, **given))
     except BackstoryError as error:
-        latest = _task(visit)
-        is_stale = latest.version != version and latest.status == "current"
-        return _form(visit, latest, next_step, blockers, ConflictError(_STALE) if is_stale else error)
+        return _form(visit, _task(visit), next_step, blockers, error)
+
+
+def _shown(note: Note) -> tuple[str, str]:
+    assert note.task
+    return note.task.next_step or "", "\n".join(note.task.blockers)
 
 
 def _task(visit: Visit) -> Note:
