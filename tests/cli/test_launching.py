@@ -1,10 +1,12 @@
 import json
+import random
 import signal
 import subprocess
 import sys
 import time
 import tomllib
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,15 @@ def test_a_client_starts_with_the_choices_and_gives_its_status(run, work, monkey
     assert not (work.shop / "owned").exists()
 
 
+def test_any_text_comes_whole_out_of_the_profile_for_codex(work):
+    dice = random.Random(1)
+    start = Start(Machine(work.home), work.shop, work.home / "scratch", *[""] * 6, flags=())
+    for _ in range(200):
+        text = "a" + "".join(dice.choices('"""\\\n\r\t\0\x1b\x7f é', k=8))
+        [profile] = LAUNCHABLE["codex"].invocation(replace(start, text=text)).files.values()
+        assert tomllib.loads(profile) == {"developer_instructions": text}
+
+
 def test_a_dry_run_starts_writes_and_remembers_nothing(run, work):
     work.session("one", f"Add refunds. {CONSTRAINT}", "Done.")
 
@@ -65,6 +76,7 @@ def test_a_dry_run_starts_writes_and_remembers_nothing(run, work):
     assert (planned["action"], planned["folder"]) == ("hand-off", str(work.shop))
     assert planned["variables"] == {"BACKSTORY_AGENT": "qa"}
     assert all(part in shown for part in ("codex --no-daemon", str(work.shop), "AGENT=qa", CONSTRAINT))
+    assert "\n  #" in shown and "\\n" not in shown
     assert work.started is None
     assert not (work.home / ".codex").exists()
     assert run("launch", "codex", "--json").json["choices"]["model"] == ""

@@ -1,6 +1,7 @@
 """How Codex is started."""
 
 import json
+import re
 import tomllib
 
 from backstory.clients.base import Json, Machine
@@ -24,7 +25,7 @@ def _invocation(start: Start) -> Invocation:
         # A profile is the only file that adds to the model's instructions, and it replaces the user's own.
         text = f"{config.get('developer_instructions', '')}\n\n{start.text}".lstrip()
         profile = config_folder(start.machine) / f"{start.scratch.name}.config.toml"
-        files[profile] = f"developer_instructions = {_quoted(text)}\n"
+        files[profile] = f"developer_instructions = {_quoted_lines(text)}\n"
     arguments = [
         *["resume"] * bool(start.session),
         # In the shared daemon, hooks would get the variables of whichever start came first.
@@ -51,6 +52,12 @@ def _config(machine: Machine) -> Json:
 def _quoted(text: str) -> str:
     """A JSON string is a TOML string, but for the one control character that JSON lets stand."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _quoted_lines(text: str) -> str:
+    """A TOML string that keeps its lines, since a dry run shows it to a person."""
+    escaped = re.sub(r'[\\\x00-\x08\x0b-\x1f\x7f]|"(?="|\Z)', lambda found: _quoted(found[0])[1:-1], text)
+    return f'"""\n{escaped}"""'
 
 
 def _has_session(machine: Machine, id: str) -> bool:
