@@ -7,6 +7,7 @@ from backstory.model.errors import NotFoundError
 from backstory.model.notes import Note
 from backstory.model.results import Session
 from backstory.model.scopes import Caller
+from tests.machines import machines  # noqa: F401
 from tests.web.history import CARTS, capture, inject, steps
 
 MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
@@ -67,6 +68,17 @@ def test_the_overview_counts_by_the_callers_days(transport):
     assert (overview.injections, overview.tokens) == ({"prompt": 2}, 40)
     assert [(one.tokens, one.session.id) for one in overview.latest] == [(30, "late"), (10, "late")]
     assert [(note.id, times) for note, times in overview.most_recalled] == [(task.id, 2)]
+
+
+def test_the_latest_injections_go_by_their_time_and_not_by_their_arrival(machines):  # noqa: F811
+    desk, laptop = machines.new(), machines.new()
+    for tokens, machine in enumerate((desk, laptop, desk), 1):
+        inject(machine.transport, "s", "Recalled.", tokens=tokens)
+
+    desk.takes(laptop)
+
+    assert [one.tokens for one in desk.overview().latest] == [3, 2, 1]
+    assert [one.brief.tokens for one in desk.last(limit=3)] == [3, 2, 1]
 
 
 def test_injections_and_private_notes_reach_no_other_owner_and_no_role(transport):
