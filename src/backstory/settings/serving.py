@@ -63,3 +63,5 @@ class Serving(Section):
     oauth: bool = True
     """Whether clients may sign in with the built-in OAuth. A `provider` takes its place."""
     provider: Provider | None = None
+    mem0_me: dict[Name, Name] = Field(default_factory=dict)
+    """By a key's owner, the `user_id` that stands for that person in Mem0's API."""

@@ -13,7 +13,8 @@ from backstory.recall.terms import STOP_WORDS, stem, terms_of, token_terms, toke
 from backstory.recall.word_vectors import is_everyday_word
 
 # An account only tells what went on. Knowledge is acted on later, so it asks more of its source.
-Use = Literal["account", "knowledge", "option"]
+# A saying is knowledge about its speaker, and may be as short as "I am a vegetarian".
+Use = Literal["account", "knowledge", "option", "saying"]
 
 LONGEST_CLAIM, LONGEST_QUOTE = 400, 800
 _FEWEST_TERMS = 3
@@ -68,7 +69,7 @@ def check(
         return Dropped(text[:LONGEST_CLAIM], "it holds a link or an image")
     if not text or len(text) > LONGEST_CLAIM or len(quote) > LONGEST_QUOTE:
         return Dropped(text[:LONGEST_CLAIM], "it is empty or too long")
-    if len(set(terms_of(quote))) < (_FEWEST_TERMS if use != "option" else 1) or (
+    if len(set(terms_of(quote))) < (1 if use in ("option", "saying") else _FEWEST_TERMS) or (
         len(tokens(quote)) == 1 and quote.isascii()
     ):
         return Dropped(text, "its quotation is trivial")

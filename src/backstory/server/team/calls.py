@@ -1,7 +1,7 @@
 """Run an operation for a key: only what is offered to it, a write only once, and no path in the reply."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
@@ -49,6 +49,11 @@ class Calls:
                 return cast(T, once(context, operation, attempt, witness, run))
             with witnessed_by(witness):
                 return cast(T, run())
+
+    def run(self, name: str, offer: Offer, work: Callable[[Context], T]) -> T:
+        """Do what is no operation, under the same rights and with the same entry in the audit log."""
+        with self.admitted(name, offer) as context, witnessed_by(Witness(self.seat, name, offer, None, None)):
+            return work(context.for_operation(name))
 
     def close(self) -> None:
         """The team keeps the stores open."""
