@@ -46,7 +46,7 @@ def replay(store: Router) -> None:
 def photograph(door: OwnDoor) -> None:
     program = shutil.which("chromium") or shutil.which("chromium-browser") or sys.exit("Install chromium.")
     with sync_playwright() as playwright, closing(playwright.chromium.launch(executable_path=program)) as it:
-        page = it.new_page(viewport={"width": 1240, "height": 960}, device_scale_factor=1.25)
+        page = it.new_page(viewport={"width": 1240, "height": 1190}, device_scale_factor=1.25)
         page.goto(door.link())
         page.goto(f"http://{door.hosts[0]}/ui/go/{story.VISITS[-2].session().source_id}")
         page.screenshot(path=PICTURE)
