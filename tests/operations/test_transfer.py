@@ -61,6 +61,9 @@ def full(desk):
         Turn("4", "todo", "assistant", "", todos=(Todo("Round once", "pending"),), **said),
     ]
     reviewer.capture(session=source, turns=turns, project=SHOP)
+    reviewer.record_state(
+        client="codex", session="one", steps=[{"action": "put", "name": "a", "value": "AP8="}]
+    )
     cited = [{"kind": "file", "reference": "fly.toml", "hash": "abc"}]
     old = desk.remember(text="Deploys go to Heroku", project="shop", subject="host", evidence=cited)
     new = desk.remember(text="Deploys go to Fly.io", supersedes=old.id, reasons=["cost"], rejected=["Render"])

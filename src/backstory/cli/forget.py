@@ -68,6 +68,8 @@ def listed(erased: Forgotten) -> str:
     if erased.notes:
         derived = f" ({erased.derived:,} with no other evidence)" * bool(erased.derived)
         parts.append(count(erased.notes, "note") + derived)
+    if erased.states:
+        parts.append(f"the resumable state of {count(erased.states, 'session')}")
     files = {"vault file": erased.vault_files, "whole backup": erased.backups}
     *first, last = parts + [count(number, noun) for noun, number in files.items() if number] or ["nothing"]
     return f"{', '.join(first)} and {last}" if first else last
@@ -79,9 +81,7 @@ def report_remains(erased: Forgotten) -> None:
         "files that notes were imported from, other machines and your own backups."
     )
     for path in erased.exports:
-        notice(
-            f"So may the copy {short_path(path)}{'' if Path(path).exists() else ', wherever it is now'}."
-        )
+        notice(f"So may the copy {short_path(path)}{'' if Path(path).exists() else ', wherever it is now'}.")
     if erased.remains:
         notice(erased.remains)
     for sentence in erased.unreached:

@@ -11,6 +11,7 @@ from backstory.model.history import Form, Todo
 from backstory.model.notes import Author, Evidence, NoteKind, Task
 from backstory.model.redaction import redact, redact_diff
 from backstory.model.scopes import Audience
+from backstory.model.states import MAX_ID
 from backstory.model.validation import Time, storable
 
 FORMAT = 1
@@ -126,7 +127,16 @@ class EventRecord:
     details: dict[str, JsonValue]
 
 
-Record = TombstoneRecord | ProjectRecord | SessionRecord | TurnRecord | NoteRecord | EventRecord
+@dataclass(frozen=True, slots=True)
+class StateRecord:
+    session: Key
+    name: Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=MAX_ID + 20)]
+    time: Moment
+    value: Annotated[str, Field(pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$")]
+    """In base 64, and not redacted."""
+
+
+Record = TombstoneRecord | ProjectRecord | SessionRecord | TurnRecord | NoteRecord | EventRecord | StateRecord
 TYPES: dict[str, type[Record]] = {
     "tombstone": TombstoneRecord,
     "project": ProjectRecord,
@@ -134,6 +144,7 @@ TYPES: dict[str, type[Record]] = {
     "turn": TurnRecord,
     "note": NoteRecord,
     "event": EventRecord,
+    "state": StateRecord,
 }
 
 # Records are matched by these, on every machine, so they must stay as they are.
@@ -151,7 +162,7 @@ def redacted(value: T) -> T:
         clean = type(value)(map(redacted, value))
     elif isinstance(value, dict):
         clean = {storable(name): redacted(part) for name, part in value.items()}
-    elif is_dataclass(value) and not isinstance(value, type):
+    elif is_dataclass(value) and not isinstance(value, type | StateRecord):
         parts = {field.name: getattr(value, field.name) for field in fields(value)}
         clean = replace(value, **{name: _redacted_field(name, part) for name, part in parts.items()})
     return cast(T, clean)

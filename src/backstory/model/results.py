@@ -156,7 +156,7 @@ class Forgotten:
     derived: int = 0
     """Those of the notes that went because all their evidence did."""
     backups: int = 0
-    """Copies of the store made before an upgrade, which are deleted whole."""
+    """Copies of the store in its folder, which are deleted whole."""
     exports: tuple[str, ...] = ()
     """Files that were exported or imported. They are out of reach, and may still hold it."""
     scrubbed: bool = True
@@ -166,6 +166,8 @@ class Forgotten:
     """A sentence for each vault, or file of one, that may still hold it."""
     remains: str | None = field(default=None, compare=False)
     """Where the database keeps deleted text that Backstory cannot clear."""
+    states: int = 0
+    """Sessions that an agent framework can no longer resume."""
 
     @property
     def items(self) -> int:
@@ -182,6 +184,7 @@ class Exported:
     notes: int
     events: int
     tombstones: int
+    states: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,12 @@
 """Merge an export's records into a store. Every step can be repeated, so one that was cut off is finished."""
 
+import base64
 import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import groupby
 
 import orjson
 from sqlalchemy import Connection, select
@@ -16,6 +18,7 @@ from backstory.model.export import (
     ProjectRecord,
     Record,
     SessionRecord,
+    StateRecord,
     TombstoneRecord,
     TurnRecord,
     fields_of,
@@ -36,7 +39,7 @@ from backstory.operations.writing import index_note
 from backstory.recall.errors_seen import signatures
 from backstory.recall.indexing import embed_all
 from backstory.recall.passages import turn_passages
-from backstory.store import erasure, failures, history, index, schema, tombstones, transfer
+from backstory.store import erasure, failures, history, index, schema, states, tombstones, transfer
 from backstory.store.database import among
 from backstory.store.outcomes import recount
 from backstory.store.project_matching import adopt, is_known
@@ -52,6 +55,8 @@ class Survey:
     stones: dict[str, datetime] = field(default_factory=dict)
     projects: dict[str, ProjectRecord] = field(default_factory=dict)
     notes: dict[str, NoteRecord] = field(default_factory=dict)
+    states: dict[str, datetime] = field(default_factory=dict)
+    """When each session's resumable state was last written."""
     counts: Counter[type[Record]] = field(default_factory=Counter)
 
 
@@ -63,6 +68,12 @@ def surveyed(records: Iterable[Record]) -> Survey:
             survey.stones[record.id] = record.time
         elif isinstance(record, ProjectRecord):
             survey.projects[redacted(record.name)] = redacted(record)
+        elif isinstance(record, StateRecord):
+            if record.session in survey.states and record.session != next(reversed(survey.states)):
+                raise DamagedError(f"is damaged: the state of {record.session} is not in one piece")
+            survey.states[record.session] = max(record.time, survey.states.get(record.session, record.time))
+        elif survey.states:
+            raise DamagedError("is damaged: other records follow its states")
         elif isinstance(record, TurnRecord):
             if record.session != session:
                 raise DamagedError(f"is damaged: the turn {record.id} does not follow its session")
@@ -115,8 +126,12 @@ class Arrival:
             self._take_notes(connection)
         try:
             events: list[EventRecord] = []
-            for batch in _batches(records, events):
-                self._take_history(batch)
+            for are_states, run in groupby(records, lambda record: isinstance(record, StateRecord)):
+                if are_states:
+                    self._take_states(record for record in run if isinstance(record, StateRecord))
+                else:
+                    for batch in _batches(run, events):
+                        self._take_history(batch)
             with self._store.write() as connection:
                 # Notes that came with the file may rest on what only this side has forgotten.
                 doomed = erasure.Doomed(stones=self._unheard)
@@ -140,6 +155,7 @@ class Arrival:
         self._gone.derived |= doomed.derived
         self._gone.unseen |= doomed.unseen
         self._gone.untitled |= doomed.untitled
+        self._gone.states |= doomed.states
         erase(connection, doomed, withdrawal, self._context.clock())
 
     def _quoting_unheard(self) -> list[str]:
@@ -257,6 +273,16 @@ class Arrival:
             history.summarise_again(connection, session.id)
         self._added["sessions"] += not is_stored
         return dict(zip(new, ids, strict=True))
+
+    def _take_states(self, records: Iterable[StateRecord]) -> None:
+        """Only into the caller's own sessions, and none that may hold what only this side has forgotten."""
+        for key, its in groupby(records, lambda record: record.session):
+            own = (schema.sessions.c.key == key, schema.sessions.c.owner == self._caller.owner)
+            with self._store.write() as connection:
+                id = connection.scalar(select(schema.sessions.c.id).where(*own))
+                if id and tombstones.title_mark(key) not in self._unheard:
+                    rows = ((one.name, one.time, base64.b64decode(one.value)) for one in its)
+                    states.replace_older(connection, id, self._survey.states[key], rows)
 
     def _take_events(self, connection: Connection, events: list[EventRecord]) -> None:
         held = Counter(_digest(event) for event in transfer.event_records(connection, self._caller))

@@ -78,6 +78,7 @@ def counted(store: Store, doomed: Doomed) -> Forgotten:
         turns=len(doomed.turns),
         sessions=len(doomed.sessions),
         projects=len(doomed.projects),
+        states=len(doomed.states),
         derived=len(doomed.derived - doomed.unseen),
         backups=len(store.backups()),
         remains=store.remains,
@@ -88,7 +89,7 @@ def scrub_files(store: Store) -> bool:
     # The copy that a killed dream was trying its changes on.
     shutil.rmtree(Path(data_folder(), TRIALS), ignore_errors=True)
     try:
-        # A backup may have an older schema, so nothing is picked out of it. A log's errors may quote anything.
+        # A backup may have an older schema, so nothing is picked out of it. A log may quote anything.
         for path in (*store.backups(), *(store.folder.glob("hooks.log*") if store.folder else ())):
             path.unlink(missing_ok=True)
         return store.scrub()

@@ -1,7 +1,7 @@
 """Put turns into history: redacted, once each, and searchable when the call returns."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Annotated, Any
@@ -90,6 +90,22 @@ def record_from(context: Context, client: str, turns: list[Any], project: str | 
     embed_all(context.store)
     context.searcher.models.fetch()
     return Recorded(added, len(read) - added)
+
+
+def record_with(
+    context: Context,
+    key: str,
+    source: SessionSource,
+    turns: dict[str, Turn],
+    first: Callable[[Connection], None],
+) -> None:
+    """Add turns, by their keys, in one transaction with whatever `first` writes."""
+    if not turns:
+        with context.store.write() as connection:
+            first(connection)
+    elif _store(context, [_Arrival(key, source, turns)], None, first=first):
+        embed_all(context.store)
+        context.searcher.models.fetch()
 
 
 def _storable_source(source: SessionSource) -> SessionSource:
@@ -218,7 +234,11 @@ def _session_key(context: Context, source: SessionSource, scope: str | None) -> 
 
 
 def _store(
-    context: Context, arrivals: list[_Arrival], project: str | Place | None, progress: Progress | None = None
+    context: Context,
+    arrivals: list[_Arrival],
+    project: str | Place | None,
+    progress: Progress | None = None,
+    first: Callable[[Connection], None] | None = None,
 ) -> int:
     # Redacting and cutting are the slow parts, so they skip what is known and happen outside the lock.
     with context.store.read() as connection:
@@ -230,6 +250,8 @@ def _store(
     now = context.clock()
     # A transcript's bookmark commits with its turns, so if they are lost it is read again.
     with context.store.write(repeatable=progress is not None) as connection:
+        if first:
+            first(connection)
         tombstones.bury(connection, dict.fromkeys(due, now))
         if counter(connection, CHANGES) != revision:
             arrivals, _ = _admitted(connection, context, arrivals, project)

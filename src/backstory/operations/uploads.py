@@ -19,6 +19,7 @@ from backstory.model.export import (
 )
 from backstory.model.results import Merged
 from backstory.model.scopes import LOCAL_OWNER
+from backstory.model.users import is_user
 from backstory.operations.arriving import Arrival, surveyed
 from backstory.operations.context import Context
 from backstory.operations.export_file import DamagedError, read_export, write_export
@@ -73,18 +74,22 @@ def _for_all(records: Iterable[Record], owner: str, theirs: set[str]) -> Iterato
 
 
 def _for_one(records: Iterable[Record], owner: str, theirs: set[str]) -> Iterator[Record]:
+    left_out = set(theirs)
     for record in records:
         if isinstance(record, TurnRecord):
-            if record.session not in theirs:
+            if record.session not in left_out:
                 yield record
         elif isinstance(record, TombstoneRecord):
             # A mark is a hash, which does not tell whose history it would bar.
             if record.id not in theirs and not record.id.startswith(MARK):
                 yield record
         elif isinstance(record, SessionRecord | NoteRecord):
-            is_a_roles = record.audience == "agent"
-            is_anothers_own = record.audience == "owner" and record.owner not in (owner, LOCAL_OWNER)
-            if not (record.id in theirs or is_a_roles or is_anothers_own):
+            # A role's notes load for every owner's agent of that role. A user is one owner's.
+            is_a_roles = record.audience == "agent" and not is_user(record.agent)
+            is_anothers_own = record.audience != "store" and record.owner not in (owner, LOCAL_OWNER)
+            if record.id in theirs or is_a_roles or is_anothers_own:
+                left_out.add(record.id)
+            else:
                 yield replace(record, owner=owner)
         elif isinstance(record, EventRecord) and record.owner == LOCAL_OWNER:
             yield replace(record, owner=owner)

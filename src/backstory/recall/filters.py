@@ -36,6 +36,8 @@ class Filters:
     """Keys of notes, turns and sessions to leave out."""
     in_sight: tuple[str, datetime | None] | None = None
     """The key of the asking session, and the time from which it still sees its own turns."""
+    folder: str | None = None
+    """How the paths of the notes begin."""
 
     @property
     def looks_back(self) -> bool:
@@ -125,6 +127,8 @@ def _wanted_notes(
         wanted.append(notes.c.project_id == filters.project_id)
     if filters.kind not in (None, "note"):
         wanted.append(notes.c.kind == filters.kind)
+    if filters.folder:
+        wanted.append(notes.c.path.startswith(filters.folder, autoescape=True))
     if filters.file:
         wanted.append(notes.c.text.contains(file_name(filters.file), autoescape=True))
     if filters.since:

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Connection, delete, select
 
 from backstory.model.scopes import Caller
-from backstory.store import history
+from backstory.store import history, states
 from backstory.store.database import among, each_in
 from backstory.store.index import remove_passages
 from backstory.store.notes import SUPERSEDES, add_link
@@ -51,6 +51,8 @@ class Doomed:
     """The caller's code maps of the projects, which go even where others keep a project alive."""
     unseen: set[str] = field(default_factory=set)
     """Those of the notes that the caller must not hear of."""
+    states: set[str] = field(default_factory=set)
+    """Sessions whose resumable state goes. It is opaque, so it goes whole with any one of their turns."""
 
 
 def condemned_by(connection: Connection, caller: Caller, stones: dict[str, datetime]) -> Doomed:
@@ -94,6 +96,8 @@ def complete(connection: Connection, caller: Caller, doomed: Doomed) -> None:
     for key in doomed.untitled - doomed.sessions:
         if doomed.turns.issuperset(connection.scalars(of_sessions.where(sessions.c.key == key)).all()):
             doomed.sessions.add(key)
+    resumable = select(sessions.c.key).where(states.has_state())
+    doomed.states |= among(connection, resumable, sessions.c.key, doomed.untitled)
     gone = doomed.notes | doomed.turns | doomed.sessions | doomed.stones.keys()
     erasable = _erasable(connection, caller, doomed)
     while found := _resting_on(connection, gone, erasable) - doomed.notes:
@@ -146,6 +150,7 @@ def erase(connection: Connection, doomed: Doomed, now: datetime) -> None:
         for which in each_in(table.c.key, its):
             remove_passages(connection, column.in_(select(table.c.id).where(which)))
             connection.execute(delete(table).where(which))
+    states.remove_all(connection, doomed.states)
     for which in each_in(sessions.c.key, doomed.sessions):
         connection.execute(delete(sessions).where(which))
     for key in doomed.untitled - doomed.sessions:

@@ -1,5 +1,6 @@
 """Rows as an export's records, and records as rows."""
 
+import base64
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
@@ -15,6 +16,7 @@ from backstory.model.export import (
     ProjectRecord,
     Record,
     SessionRecord,
+    StateRecord,
     TombstoneRecord,
     TurnRecord,
     Version,
@@ -30,6 +32,8 @@ from backstory.store.notes import add_evidence, note_of, state_of, with_hashes
 from backstory.store.projects import stored_aliases
 from backstory.store.schema import event_subjects, events, links, note_versions, notes, projects, sessions
 from backstory.store.schema.access import private_tombstones
+from backstory.store.schema.states import states
+from backstory.store.states import owned_by
 from backstory.store.visibility import within_reach
 
 _PROJECT = projects.c.name.label("project")
@@ -57,6 +61,17 @@ def all_records(connection: Connection, caller: Caller) -> Iterator[Record]:
     # The log is its owner's, and does not say which of their roles an entry concerns.
     logged = () if caller.is_agent else event_records(connection, caller)
     yield from (event for event in logged if hidden.isdisjoint(event.subjects))
+    yield from state_records(connection, caller)
+
+
+def state_records(connection: Connection, caller: Caller) -> Iterator[StateRecord]:
+    own = owned_by(caller) if caller.agent else sessions.c.owner == caller.owner
+    query = (
+        select(sessions.c.key, states).join_from(states, sessions).where(own).order_by(*states.primary_key)
+    )
+    with connection.execute(query.execution_options(yield_per=20)) as rows:
+        for row in rows:
+            yield StateRecord(row.key, row.name, row.time, base64.b64encode(row.value).decode())
 
 
 def hidden_keys(connection: Connection, caller: Caller) -> set[str]:

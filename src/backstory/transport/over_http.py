@@ -43,6 +43,8 @@ _SLOW = ("export", "import", "forget", "forget_remains", "dream")
 _IDENTIFYING = frozenset(
     {"id", "ids", "session", "session_id", "source_id", "copy_id", "parent", "thread", "key", "stamp", "seen"}
 )
+# A framework's resumable state, which must come back byte for byte.
+_OPAQUE = ("steps", "spans")
 
 
 class UnreachedError(StoreError):
@@ -258,6 +260,8 @@ def _address(url: str, *, allow_http: bool) -> httpx2.URL:
 
 
 def _redacted(value: Any, name: str = "") -> Any:
+    if name in _OPAQUE:
+        return value
     if isinstance(value, dict):
         return {field: _redacted(part, field.strip().lower()) for field, part in value.items()}
     if isinstance(value, list):

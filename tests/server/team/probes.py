@@ -199,6 +199,11 @@ def _writes(public, users, roles):
     yield op("capture_code", **survey("/alice/shop", "Deploys the shop"))
     yield op("code_map", project="shop", task="deploy")
     yield op("pause", paused=False)
+    state = {"client": "codex", "session": "zanzibar"}
+    yield op("record_state", **state, steps=[{"action": "put", "name": "a", "value": "AAAA"}])
+    yield op("read_state", client="codex", session=None, spans=[{"start": "", "end": "z"}], of_users=True)
+    yield op("put_item", namespace=["plans"], key="zanzibar", text="Ships sail on Mondays")
+    yield op("items", query=PRIVATE)
 
 
 def _dreams_and_themes(public, users):

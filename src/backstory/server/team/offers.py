@@ -64,6 +64,7 @@ SECTIONS: dict[str, dict[str, Offer]] = {
         "conflicts": _READ,
     },
     "tasks": {"tasks": _READ, "add_task": _WRITE, "claim_task": _WRITE, "update_task": _WRITE},
+    "agent frameworks": {"read_state": _READ, "record_state": _WRITE, "items": _READ, "put_item": _WRITE},
     "dreams": {
         # It reads all history, and may pay a language model.
         "dream": Offer("admin", writes=True, resumable=True),

@@ -385,6 +385,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("session_id", "step"),
     )
     op.create_table(
+        "states",
+        sa.Column("session_id", ROW_ID, nullable=False),
+        sa.Column("name", TEXT, nullable=False),
+        sa.Column("time", sa.BigInteger(), nullable=False),
+        sa.Column("value", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["session_id"], ["sessions.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("session_id", "name"),
+    )
+    op.create_table(
         "turns",
         sa.Column("id", ROW_ID, nullable=False),
         sa.Column("key", TEXT, nullable=False),
