@@ -46,6 +46,8 @@ class Memory:
     """One store, as one caller sees it. Get it from `Memory.open()`. Threads may share it.
 
     A `project` is a name, a remote such as `github.com/owner/repository`, or a session's folder.
+    A time is a `datetime` or an ISO 8601 string, and without a zone it is UTC. An `author` of "agent"
+    marks a language model's words. A `version` that is no longer the note's raises `ConflictError`.
     """
 
     def __init__(
@@ -97,7 +99,10 @@ class Memory:
         return self._workplace.place()
 
     def record(self, turns: Iterable[Mapping[str, object]], *, project: str | None = None) -> Recorded:
-        """Add mappings with `text`, and optionally `id`, `session`, `time` and `speaker`, to history."""
+        """Add mappings with `text`, and optionally `id`, `session`, `time` and `speaker`, to history.
+
+        They are redacted, and searchable when this returns. One that is there already is counted as known.
+        """
         return self._call("record", Recorded, turns=turns, project=project)
 
     def save_exchange(
@@ -135,6 +140,9 @@ class Memory:
 
         It replaces what it `supersedes`, and the note of its scope with the same `subject`.
         Without a `kind` it is a fact, or of the kind of what it `supersedes`.
+        `layer` or `path` puts it elsewhere, such as among the user's or the role's own notes.
+        `reasons` and `rejected` are a decision's grounds, and the alternatives that were turned down.
+        It holds from `valid_from`, by default now, until it `expires`.
         Give `author="agent"` for a language model's words, so that its rules wait for review.
         """
         self._freshen(project)  # the code as the note knew it
@@ -356,7 +364,10 @@ class Memory:
         return self._call("suggest", Brief, prompt=prompt, project=project, now=now).text
 
     def brief(self, project: str | None = None, *, tokens: int | None = None) -> str:
-        """Return what a new session in the project would be told; "" if there is nothing to say."""
+        """Return what a new session in the project would be told; "" if there is nothing to say.
+
+        `tokens` is its budget, by default the setting `brief_tokens`.
+        """
         return self._call("brief", Brief, project=project, tokens=tokens).text
 
     def context_for(
@@ -366,7 +377,10 @@ class Memory:
         return self._call("context_for", TaskContext, task=task, project=project, tokens=tokens, limit=limit)
 
     def show(self, id: str, *, offset: int = 0, limit: int | None = None) -> Detail:
-        """Return a note, a turn among its neighbours, or a session with its turns."""
+        """Return a note, a turn among its neighbours, or a session with its turns.
+
+        `offset` and `limit` page through a session's turns, and the result's `more` is the next offset.
+        """
         return self._call("show", Detail, id=id, offset=offset, limit=limit, here=self._freshen())
 
     def notes(

@@ -1,6 +1,8 @@
 import pytest
 
 from backstory.dream import archiving
+from backstory.model.history import SessionSource, Turn
+from backstory.model.jobs import RUN
 from backstory.model.notes import Evidence, Task
 from tests.dream.dreaming import SQLITE, both
 from tests.dream.tidying import Shelf
@@ -55,6 +57,9 @@ def test_a_note_is_unused_only_after_sessions_passed_it_over(shelf):
     note = shelf.remember("The logo is teal.")
     shelf.wait(days=archiving.UNUSED_DAYS + 1)
     work(shelf, archiving.CHANCES - 1)
+    # What a scheduled job is told is not logged, so its run is no chance that the note had.
+    started = [Turn("command", "command", RUN, "backup", shelf.tick())]
+    shelf.call("capture", session=SessionSource(RUN, "1"), turns=started, project="shop")
     assert archived(shelf) == set()
     work(shelf, 1)
     assert archived(shelf) == {note.id}

@@ -37,6 +37,8 @@ def keys(seed=0):
         "aws": f"AKIA{noise(16, string.ascii_uppercase + '234567', seed)}",
         "stripe": f"sk_live_{noise(24, seed=seed)}",
         "jwt": ".".join([encoded('{"alg":"HS256"}'), encoded('{"sub":"1234"}'), noise(43, seed=seed)]),
+        "backstory": f"bsk_{noise(64, HEX, seed)}",
+        "backstory oauth": f"bsa_{noise(64, HEX, seed)}",
         "groq": f"gsk_{noise(52, seed=seed)}",
         "digitalocean": f"dop_v1_{noise(64, HEX, seed)}",
         "linear": f"lin_api_{noise(40, seed=seed)}",

@@ -9,6 +9,7 @@ from backstory.dream.peers import in_project
 from backstory.dream.step import Snapshot, Step
 from backstory.model.changes import Change
 from backstory.model.history import GIT
+from backstory.model.jobs import RUN
 from backstory.model.notes import CLOSED_STATES, Note
 from backstory.recall.terms import terms_of
 from backstory.store.index import frequencies
@@ -90,7 +91,7 @@ def _has_event(condition: ColumnElement[bool]) -> Exists:
 
 def _last_chances_began(snapshot: Snapshot, name: str | None) -> datetime | None:
     query = select(sessions.c.started).where(
-        visible(sessions, snapshot.caller), sessions.c.parent.is_(None), sessions.c.client != GIT
+        visible(sessions, snapshot.caller), sessions.c.parent.is_(None), sessions.c.client.not_in([GIT, RUN])
     )
     if project := find_project(snapshot.connection, name):
         query = query.where(sessions.c.project_id == project.id)

@@ -34,6 +34,8 @@ class Task:
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """What a note rests on: a turn by its id, a commit, a file by its path and hash, or another source."""
+
     kind: Literal["turn", "commit", "file", "source"]
     reference: str
     hash: str | None = None
@@ -47,6 +49,8 @@ class CloseNote:
 
 @dataclass(frozen=True, slots=True)
 class Note:
+    """One version of something that is known, such as a decision, a lesson, a task or a rule."""
+
     id: str
     kind: NoteKind
     text: str
@@ -80,6 +84,7 @@ class Note:
     """What an integration keeps beside the text, under its own name. It is versioned, and not searched."""
 
     def seen_at(self, moment: datetime) -> Self:
+        """Return it with the status `expired`, if it is current and has expired by then."""
         has_expired = self.status == "current" and self.expires is not None and self.expires <= moment
         return replace(self, status="expired") if has_expired else self
 

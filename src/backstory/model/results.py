@@ -9,9 +9,11 @@ from backstory.model.notes import Note
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """One result of a search."""
+
     id: str
     kind: str
-    """`turn`, or the note's kind."""
+    """`turn`, the note's kind, or `outside` for an outside source's."""
     text: str
     """The part that answers, at most 600 characters."""
     time: datetime
@@ -26,13 +28,15 @@ class Hit:
     conflicts_with: tuple[str, ...] = ()
     """Other notes among the hits that may say otherwise on this subject. The newer one leads."""
     store: str | None = None
-    """The store that it came from, where others are attached."""
+    """The outside source that it came from, or its store where others are attached."""
     stale: tuple[str, ...] = ()
     """What has since become of the files, symbols and branch that it speaks of."""
 
 
 @dataclass(frozen=True, slots=True)
 class Session:
+    """One conversation or run in history, without its turns."""
+
     id: str
     """The id that its source gave it."""
     key: str

@@ -62,7 +62,7 @@ _KUBERNETES_VALUE = re.compile(r": [\"']?([^\s\"']{4,})")
 _PREFIXED = re.compile(
     r"(?:sk-(?:ant|proj|svcacct|admin|or|lf)-|sk-(?=[A-Za-z0-9]{20})|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_"
     r"|glpat-|xox[abeprs]-|xapp-|AIza|GOCSPX-|ya29\.|whsec_|sb_secret_|hf_(?=[A-Za-z0-9]{20})"
-    r"|tskey-|dapi(?=[0-9a-f]{32}))"
+    r"|tskey-|bs[kcar]_(?=[0-9a-f]{32})|dapi(?=[0-9a-f]{32}))"
     r"[A-Za-z0-9_-]{16,}+"
     r"|A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"
     r"|eyJ[A-Za-z0-9_-]{10,}+(?P<signed>(?:\.[A-Za-z0-9_-]{10,}+){1,4}+)?"

@@ -1,5 +1,6 @@
 """Run a command as if we were not there: its output, its signals and its status pass through."""
 
+import logging
 import os
 import select
 import signal
@@ -99,6 +100,10 @@ def _write(descriptor: int, piece: bytes) -> int:
     except BlockingIOError:  # Node leaves the pipes that it shares non-blocking
         select.select([], [descriptor], [])
         return 0
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            logging.getLogger("backstory").warning("The output cannot be passed on: %s.", error.strerror)
+        raise
 
 
 def _has_the_terminal() -> bool:

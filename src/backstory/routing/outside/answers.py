@@ -70,8 +70,9 @@ def _listed_in(fields: Mapping[str, Any]) -> Any:
 
 
 def _result(fields: Mapping[str, Any]) -> Result:
-    said = dict.fromkeys(filter(None, [_first(fields, _TITLES), _first(fields, _TEXTS)]))
-    text = ": ".join(said) or " ".join(_plain_texts(fields, 0)) or json.dumps(fields, ensure_ascii=False)
+    body = _first(fields, _TEXTS) or " ".join(_plain_texts(fields, 0)) or "; ".join(_other_texts(fields))
+    said = dict.fromkeys(filter(None, [_first(fields, _TITLES), body.strip()]))
+    text = ": ".join(said) or json.dumps(fields, ensure_ascii=False)
     with suppress(InputError):
         if time := plain_time(_first(fields, _TIMES)):
             text = f"({time:%Y-%m-%d}) {text}"
@@ -81,6 +82,13 @@ def _result(fields: Mapping[str, Any]) -> Result:
 def _first(fields: Mapping[str, Any], names: Sequence[str]) -> str | None:
     values = (fields.get(name) for name in names)
     return next((str(one) for one in values if type(one) in (str, int) and str(one).strip()), None)
+
+
+def _other_texts(fields: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in fields.items():
+        if name not in (*_TITLES, *_PLACES, *_TIMES):
+            values = value if isinstance(value, list) else [value]
+            yield from (one for one in values if isinstance(one, str) and one.strip())
 
 
 def _plain_texts(value: Any, depth: int) -> Iterator[str]:
