@@ -198,3 +198,15 @@ def test_the_log_is_private_redacted_and_capped():
         "Unexpected V",
         "Failure 1999",
     ]
+
+
+@pytest.mark.parametrize("event", ["sessionStart", "SessionStart"])
+def test_cursor_is_briefed_once_though_it_also_runs_claude_codes_hook(decided, transport, intake, event):
+    def relay(client, name):
+        given = {"hook_event_name": name, "conversation_id": "c", "session_id": "c", "cursor_version": "3.20"}
+        return Relay(client, "backstory", time.time(), time.time() + 60, {}, json.dumps(given).encode())
+
+    reply = hooks.answer(read_event(relay("cursor", "sessionStart")), transport, intake)
+
+    assert DECISION in json.loads(reply)["additional_context"]
+    assert read_event(relay("claude-code", event)) is None
