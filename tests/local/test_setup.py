@@ -23,6 +23,7 @@ FOLDERS = [
     ".gemini/antigravity",
     ".local/share/opencode",
     ".cursor",
+    ".openclaw",
     ".config/Code",
     ".codeium/windsurf",
     ".config/Claude",
@@ -48,6 +49,8 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX mod
 def machine(tmp_path):
     for name in FOLDERS:
         (tmp_path / name).mkdir(parents=True)
+    (tmp_path / ".hermes").mkdir()
+    (tmp_path / ".hermes/SOUL.md").touch()
     return Machine(tmp_path, platform="linux")
 
 
@@ -239,6 +242,15 @@ def test_the_diff_shows_our_entries_and_no_neighbour(machine):
         ("claude-code", ".claude/settings.json", b'{"hooks": null}', '"hooks" should be an object'),
         ("codex", ".codex/config.toml", b"a = 1\nb = \n", "line 2"),
         ("opencode", ".config/opencode/plugins/backstory.js", b"// mine", "did not write"),
+        ("hermes", ".hermes/config.yaml", b"model: m\nmemory:\n\tprovider: x", "line 3"),
+        ("hermes", ".hermes/config.yaml", b"- a list", "an object"),
+        ("hermes", ".hermes/config.yaml", b"memory: off", '"memory" should be an object'),
+        ("hermes", ".hermes/config.yaml", b"other: &a {limit: 1}\nmemory: *a", "change alone"),
+        ("hermes", ".hermes/config.yaml", b"a: " + b"[" * 1000, "nesting"),
+        ("hermes", ".hermes/plugins/backstory/__init__.py", b"# mine", "did not write"),
+        ("openclaw", ".openclaw/openclaw.json", b"{\n  a: 'x',\n  b: bare }", "line 3"),
+        ("openclaw", ".openclaw/openclaw.json", b"{mcp: {servers: {backstory: {url: 'x'}}}}", "did not add"),
+        ("openclaw", ".openclaw/extensions/backstory/openclaw.plugin.json", b"{}", "did not write"),
     ],
 )
 def test_a_file_it_cannot_edit_stops_that_client_alone(machine, client, name, data, cause):
@@ -316,7 +328,8 @@ def test_check_follows_a_client_from_unwired_to_wired_to_uninstalled(machine):
     program = write(machine, "my tools/backstory", "")
     program.chmod(0o755)
     hooked = {name for name, client in CLIENTS.items() if client.hooks}
-    assert problems(machine) == {(name, "mcp") for name in CLIENTS} | {(name, "hooks") for name in hooked}
+    served = set(CLIENTS) - {"hermes"}  # whose memory provider brings the tools
+    assert problems(machine) == {(name, "mcp") for name in served} | {(name, "hooks") for name in hooked}
 
     set_up(machine, Launcher((str(program),), env={"HF_HOME": "/a b"}))
     assert problems(machine) == {("codex", "approval")}
@@ -335,6 +348,9 @@ def test_check_follows_a_client_from_unwired_to_wired_to_uninstalled(machine):
         (".gemini/settings.json", '{"hooksConfig": {"disabled": ["backstory"]}}', ("gemini-cli", "enabled")),
         (".gemini/settings.json", '{"mcp": {"allowed": ["other"]}}', ("gemini-cli", "enabled")),
         (".cursor/hooks.json", "{", ("cursor", "config")),
+        (".openclaw/openclaw.json", "{plugins: {enabled: false}}", ("openclaw", "enabled")),
+        (".openclaw/openclaw.json", "{plugins: {allow: ['other']}}", ("openclaw", "enabled")),
+        (".openclaw/openclaw.json", "{plugins: {deny: ['backstory']}}", ("openclaw", "enabled")),
     ],
 )
 def test_check_names_a_setting_that_is_in_the_way(machine, name, text, problem):

@@ -7,7 +7,7 @@ import pytest
 
 from backstory.clients.launcher import Launcher
 from tests.real_clients import offline
-from tests.real_clients.drivers import CLAUDE_CODE, CODEX, DRIVERS, PROGRAMS
+from tests.real_clients.drivers import CLAUDE_CODE, CODEX, DRIVERS, HERMES, HERMES_PYTHON, PROGRAMS
 from tests.real_clients.model_server import SUMMARY
 
 
@@ -96,6 +96,14 @@ def desk(home, tmp_path_factory):
     yield desk
     if desk.data.exists():
         desk.backstory("stop")
+
+
+@pytest.fixture
+def hermes_desk(desk):
+    if not HERMES_PYTHON.exists():
+        unavailable("Hermes Agent is not installed: run .ci/install-clients")
+    desk.install(HERMES)
+    return desk
 
 
 @pytest.fixture(params=DRIVERS, ids=lambda driver: driver.name)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from tests.real_clients.model_server import URL
 
-PROGRAMS = Path(__file__).parents[2] / ".ci/tools/node_modules/.bin"
+TOOLS = Path(__file__).parents[2] / ".ci/tools"
+PROGRAMS = TOOLS / "node_modules/.bin"
+HERMES_PYTHON = TOOLS / "hermes/bin/python"
 
 
 @dataclass(frozen=True)
@@ -116,3 +118,66 @@ OPENCODE = Driver(
 )
 
 DRIVERS = [CLAUDE_CODE, CODEX, GEMINI_CLI, OPENCODE]
+
+# These two take their prompt as an argument, and have test files of their own.
+HERMES_CONFIG = f"""\
+model:
+  provider: custom
+  default: m
+  base_url: {URL}/v1
+  api_key: made-up
+  context_length: 100000
+model_catalog:
+  enabled: false
+security:
+  tirith_enabled: false
+  allow_lazy_installs: false
+"""
+HERMES = Driver(
+    "hermes",
+    str(TOOLS / "hermes/bin/hermes"),
+    ["chat", "--quiet", "--toolsets", "terminal,file,memory"],
+    {},
+    {
+        ".hermes/config.yaml": HERMES_CONFIG,
+        # No setting stops its check for updates, but an answer that is still fresh does.
+        ".hermes/.update_check": json.dumps({"ts": 10**11, "ver": "0.19.0", "behind": 0}),
+    },
+    "backstory_search",
+    "terminal",
+)
+
+OPENCLAW_CONFIG = f"""\
+// As its documentation spells it
+{{
+  update: {{ checkOnStart: false }},
+  telemetry: {{ enabled: false }},
+  memory: {{ search: {{ enabled: false }} }},
+  agents: {{ defaults: {{ workspace: '~/shop', skipBootstrap: true, model: {{ primary: 'mock/m' }} }} }},
+  models: {{
+    catalogRefresh: {{ enabled: false }},
+    providers: {{
+      mock: {{
+        baseUrl: '{URL}/v1',
+        apiKey: 'made-up',
+        api: 'openai-completions',
+        models: [{{ id: 'm', name: 'm' }}],
+      }},
+    }},
+  }},
+}}
+"""
+OPENCLAW = Driver(
+    "openclaw",
+    str(TOOLS / "openclaw/package/node_modules/.bin/openclaw"),
+    ["agent", "--local"],
+    {
+        "PATH": f"{TOOLS}/openclaw/node_modules/.bin:/usr/bin:/bin",
+        "OPENCLAW_OFFLINE": "1",
+        "OPENCLAW_NO_AUTO_UPDATE": "1",
+        "DO_NOT_TRACK": "1",
+    },
+    {".openclaw/openclaw.json": OPENCLAW_CONFIG},
+    "backstory__search",
+    "exec",
+)

@@ -15,7 +15,8 @@ _home_option = click.option("--home", metavar="FOLDER", help="The data folder, i
 @_home_option
 def hook(client: str, home: str | None) -> None:
     """It reads the client's JSON on standard input, prints JSON or nothing, and always exits 0.
-    CLIENT is claude-code, codex, gemini-cli, opencode or cursor. `backstory setup` wires it in.
+    CLIENT is claude-code, codex, gemini-cli, opencode, cursor, hermes or openclaw. `backstory setup`
+    wires it in.
     """
     from backstory.hook import run_hook
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from backstory.clients.base import Batch, Json
 from backstory.clients.log import BATCH_BYTES, BATCH_TURNS
+from backstory.clients.records import digest
 from backstory.model.errors import InputError
 from backstory.model.history import SessionSource, Turn
 
@@ -29,6 +30,18 @@ def has_tables(path: Path, *names: str) -> bool:
             return {row[0] for row in database.execute("SELECT name FROM sqlite_master")} >= set(names)
     except InputError:
         return False
+
+
+def appended_since(database: sqlite3.Connection, rows: str, bookmark: Json) -> tuple[int, Json]:
+    """Return the row after which to read, and the next bookmark. `rows` selects a rowid and what marks it."""
+
+    def place(clause: str, *values: object) -> Json:
+        row = database.execute(f"{rows} {clause}", values).fetchone()
+        return {"row": row[0], "mark": digest(*row)} if row else {"row": 0}
+
+    # A deleted row's number may be given out again, and a replaced database has other rows altogether.
+    resumed = place("WHERE rowid = ?", bookmark.get("row")) == bookmark
+    return bookmark["row"] if resumed else 0, place("ORDER BY rowid DESC LIMIT 1")
 
 
 def batches(

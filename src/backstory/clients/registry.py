@@ -1,6 +1,6 @@
 """Every client that Backstory knows."""
 
-from backstory.clients import claude_code, codex, cursor, gemini_cli, mcp_only, opencode
+from backstory.clients import claude_code, codex, cursor, gemini_cli, hermes, mcp_only, openclaw, opencode
 from backstory.clients.wiring import Client
 
 __all__ = ["CLIENTS", "Client"]
@@ -13,6 +13,8 @@ CLIENTS: dict[str, Client] = {
         gemini_cli.CLIENT,
         opencode.CLIENT,
         cursor.CLIENT,
+        hermes.CLIENT,
+        openclaw.CLIENT,
         mcp_only.VSCODE,
         mcp_only.ANTIGRAVITY,
         mcp_only.WINDSURF,

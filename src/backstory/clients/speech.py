@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from backstory.model.framing import without_injections
-from backstory.model.history import ASSISTANT, Form, Turn
+from backstory.model.history import ASSISTANT, USER, Form, Turn
 
 _INJECTED = re.compile(
     r"<(system[-_]reminder|hook_context|session_context|user-prompt-submit-hook|session-start-hook"
@@ -80,3 +80,7 @@ class Origin:
         """Return the turn, unless nothing is left once injected text is gone."""
         text = without_wrappers(text)
         return [self.turn(form, text, speaker=speaker, part=part)] if text else []
+
+    def asked(self, text: str, other: str | None) -> list[Turn]:
+        """A prompt counts as the person's own words, so what any `other` speaker asks is never one."""
+        return self.said("delegation" if other else "prompt", text, speaker=other or USER)

@@ -40,13 +40,15 @@ class Server:
     table: str
     value: Json
     env_key: str = "env"
+    within: Keys = ()
+    """The way to the table, where it is not at the top."""
 
     @property
     def container(self) -> Keys:
-        return (self.table,)
+        return (*self.within, self.table)
 
     def find(self, document: Any) -> list[Keys]:
-        keys = (self.table, SERVER_NAME)
+        keys = (*self.container, SERVER_NAME)
         return [keys] if self.program(value_at(document, keys)) else []
 
     def program(self, found: Any) -> str | None:
@@ -122,12 +124,36 @@ class Permission:
         return found
 
 
-Part = Server | Hook | Permission
+@dataclass(frozen=True)
+class Switch:
+    """The setting that turns our plugin on. Another value that the person gave it stays."""
+
+    keys: Keys
+    value: str | bool
+
+    @property
+    def container(self) -> Keys:
+        return self.keys[:-1]
+
+    def find(self, document: Any) -> list[Keys]:
+        return [self.keys] if value_at(document, self.keys) == self.value else []
+
+    def is_unset(self, document: Any) -> bool:
+        return value_at(document, self.keys) in (None, "")
+
+    def updated(self, found: str | bool) -> str | bool:
+        return found
+
+    def ours(self, found: str | bool) -> str | bool:
+        return found
+
+
+Part = Server | Hook | Permission | Switch
 
 
 @dataclass(frozen=True)
 class Config:
-    """A JSON or TOML file that we share with the client and the person."""
+    """A JSON, TOML or YAML file that we share with the client and the person."""
 
     path: Path
     parts: list[Part]
@@ -135,6 +161,8 @@ class Config:
     """Top-level members without which the client ignores the file."""
     wanted: bool = True
     """False for a file where an earlier setup may have left parts that now belong elsewhere."""
+    json5: bool = False
+    """Whether its client also reads bare names and single quotes."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +173,8 @@ class Plugin:
     text: str
     program: Callable[[str], str | None]
     """The program that such a file starts; None if the text is someone else's."""
+    store: Callable[[str], str | None] | None = None
+    """For a plugin that also starts the MCP server: the data folder that such a file names."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ SERVER_SECONDS = 30
 
 _REINSTALL = "Reinstall Backstory, then run `backstory setup`."
 # What would lead a hook to the person's own transcripts, or change whom it speaks to.
-_REDIRECTIONS = ("_HOME", "_CONFIG_DIR", "_DB", "APPDATA", "BACKSTORY_AGENT")
+_REDIRECTIONS = ("_HOME", "_CONFIG_DIR", "_STATE_DIR", "_DB", "APPDATA", "BACKSTORY_AGENT")
 
 
 @dataclass
@@ -50,6 +50,8 @@ def read_wiring(machine: Machine, client: Client) -> Wired:
         text = (files.read(file.path) or "").removeprefix(BOM)
         if isinstance(file, Plugin):
             wired.hook_program = file.program(text)
+            if file.store:
+                wired.server_program, wired.store = wired.hook_program, file.store(text)
             continue
         document = parts.content(file, text)
         for part in file.parts:

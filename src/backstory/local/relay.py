@@ -5,7 +5,16 @@ import os
 PAYLOAD_BYTES = 16 * 2**20
 
 # The resident may have been started by a client that stripped the variables which say where transcripts are.
-_PLACES = ("HOME", "USERPROFILE", "APPDATA", "_CONFIG_DIR", "_DB", "_PLUGIN_ROOT")
+_PLACES = (
+    "HOME",
+    "USERPROFILE",
+    "APPDATA",
+    "_CONFIG_DIR",
+    "_STATE_DIR",
+    "OPENCLAW_PROFILE",
+    "_DB",
+    "_PLUGIN_ROOT",
+)
 _CHOICES = ("BACKSTORY_AGENT", "BACKSTORY_QUIET")
 
 

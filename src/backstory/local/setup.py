@@ -159,7 +159,7 @@ def _diff(file: Config | Plugin, before: str | None, after: str | None) -> str:
             return parts.excerpt(file, _body(text)).splitlines(keepends=True)
         if text is None:
             return []
-        return [f"plugin: {len(text.splitlines())} lines of JavaScript that run {file.program(text)}\n"]
+        return [f"plugin: {len(text.splitlines())} lines that run {file.program(text)}\n"]
 
     old, new = (str(file.path) if text is not None else "/dev/null" for text in (before, after))
     return "".join(difflib.unified_diff(shown(before), shown(after), old, new, n=0))

@@ -15,7 +15,7 @@ from backstory.model.errors import InputError
 PLAIN = "plain"
 READERS = {name: client.reader for name, client in CLIENTS.items() if client.reader} | {PLAIN: plain.READER}
 
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".jsonl.gz", ".ndjson.gz", ".db", ".vscdb")
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".jsonl.gz", ".ndjson.gz", ".db", ".vscdb", ".sqlite")
 _NEVER_WALKED = (".git", "node_modules", "site-packages", "__pycache__")
 
 

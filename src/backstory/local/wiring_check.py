@@ -5,7 +5,17 @@ from pathlib import Path
 
 from backstory.clients.base import Json, Machine
 from backstory.clients.launcher import Launcher
-from backstory.clients.wiring import Client, Config, Finding, Hook, Permission, Plugin, Server, value_at
+from backstory.clients.wiring import (
+    Client,
+    Config,
+    Finding,
+    Hook,
+    Permission,
+    Plugin,
+    Server,
+    Switch,
+    value_at,
+)
 from backstory.local.configs import files, parts
 from backstory.local.setup import BOM, installed_clients
 from backstory.model.errors import InputError
@@ -38,6 +48,9 @@ def _check(machine: Machine, client: Client) -> list[Finding]:
                 servers[str(file.path)] = _program(part, document)
             elif isinstance(part, Hook):
                 hooks[part.event] = _program(part, document)
+            elif isinstance(part, Switch):
+                if part.is_unset(document):
+                    hooks[f"{'.'.join(map(str, part.keys))} in {file.path}"] = None
             elif not part.find(document):
                 findings.append(_not_allowed(client, file, part))
 
@@ -53,7 +66,7 @@ def _check(machine: Machine, client: Client) -> list[Finding]:
     if missing := [place for place, program in servers.items() if program is None]:
         message = f"The MCP server is not in {', '.join(missing)}."
         findings = [Finding(client.name, "mcp", False, message, _RUN_SETUP)]
-    elif not findings:
+    elif servers and not findings:
         findings = [Finding(client.name, "mcp", True, "The MCP server is registered.")]
     if missing := [place for place, program in hooks.items() if program is None]:
         message = f"Hooks are missing: {', '.join(missing)}."

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from mcp.server.mcpserver import Context
 
 SESSION_HEADER = "Backstory-Session"
+_SESSION_FIELDS = {"threadId": "codex", "hermesSession": "hermes"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,8 +26,9 @@ class Asker:
 def asker_of(request: Context) -> Asker:
     over_http = request.request_context.request
     key = over_http.state.grant.name if over_http is not None else None
-    if isinstance(thread := (request.request_context.meta or {}).get("threadId"), str):
-        return Asker("codex", thread, key)
+    for field, client in _SESSION_FIELDS.items():
+        if isinstance(named := (request.request_context.meta or {}).get(field), str):
+            return Asker(client, named, key)
     introduction = request.session.client_params
     name = introduction.client_info.name[:40] if introduction else ""
     if over_http is not None:

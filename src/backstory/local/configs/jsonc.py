@@ -1,10 +1,13 @@
-"""Edits to JSON with comments and trailing commas, as splices of its text."""
+"""Edits to JSON with comments and trailing commas, or to JSON5, as splices of its text."""
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
+
+import json5
 
 from backstory.clients.wiring import Keys
 from backstory.model.errors import InputError
@@ -14,6 +17,29 @@ MAX_DEPTH = 100
 _GAP = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _REST_OF_LINE = re.compile(r"(?:[ \t]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _DECODER = json.JSONDecoder()
+
+
+@dataclass(frozen=True)
+class Spelling:
+    scalar: Callable[[str, int], tuple[Any, int]]
+    """Gives the value at a position and its end, or raises ValueError."""
+    quotes: tuple[str, ...]
+    bare_name: re.Pattern[str] | None = None
+
+
+def _json5_scalar(text: str, start: int) -> tuple[Any, int]:
+    with suppress(ValueError):  # far quicker, where it will do
+        value, end = _DECODER.raw_decode(text, start)
+        if isinstance(value, str):
+            return value, end
+    value, error, end = json5.parse(text, start=start, consume_trailing=False)
+    if error:
+        raise json.JSONDecodeError("Expecting value", text, start)
+    return value, end
+
+
+JSON = Spelling(_DECODER.raw_decode, ('"',))
+JSON5 = Spelling(_json5_scalar, ('"', "'"), re.compile(r"(?!\d)[\w$]+"))
 
 
 @dataclass(slots=True)
@@ -28,16 +54,16 @@ class _Node:
     comma: int | None = None
 
 
-def load(text: str) -> Any:
-    return {} if _skip(text, 0) == len(text) else _parse(text).value
+def load(text: str, spelling: Spelling = JSON) -> Any:
+    return {} if _skip(text, 0) == len(text) else _parse(text, spelling).value
 
 
-def put(text: str, keys: Keys, value: Any) -> str:
+def put(text: str, keys: Keys, value: Any, spelling: Spelling = JSON) -> str:
     """Set a value. Missing objects on the way are made, and a position just past a list's end appends."""
     newline = found[0] if (found := re.search(r"\r\n?|\n", text)) else "\n"
     if _skip(text, 0) == len(text):
         text += f"{newline if text and not text.endswith(newline) else ''}{{}}{newline}"
-    node = root = _parse(text, keys[0])
+    node = root = _parse(text, spelling, keys[0])
     unit = _indent_unit(text, root)
     for depth, key in enumerate(keys):
         child = _child(node, key)
@@ -51,8 +77,8 @@ def put(text: str, keys: Keys, value: Any) -> str:
     return text[: node.start] + _render(value, unit if spread else None, newline + indent) + text[node.end :]
 
 
-def remove(text: str, keys: Keys) -> str:
-    parent = node = _parse(text, keys[0])
+def remove(text: str, keys: Keys, spelling: Spelling = JSON) -> str:
+    parent = node = _parse(text, spelling, keys[0])
     for key in keys:
         child = _child(node, key)
         if child is None:
@@ -129,9 +155,9 @@ def _child(parent: _Node, key: str | int) -> _Node | None:
     return next((child for child in reversed(parent.children) if child.key == key), None)
 
 
-def _parse(text: str, edited: str | int | None = None) -> _Node:
+def _parse(text: str, spelling: Spelling, edited: str | int | None = None) -> _Node:
     """Of the top-level members, only `edited` is sure to have its children located."""
-    root = _value(text, _skip(text, 0), 0, edited)
+    root = _value(text, spelling, _skip(text, 0), 0, edited)
     if (end := _skip(text, root.end)) < len(text):
         _fail(text, end, "Text after the end of the JSON")
     return root
@@ -145,10 +171,10 @@ def _plain(text: str, start: int) -> _Node | None:
     return None
 
 
-def _value(text: str, start: int, depth: int, edited: str | int | None = None) -> _Node:
+def _value(text: str, spelling: Spelling, start: int, depth: int, edited: str | int | None = None) -> _Node:
     if not text.startswith(("{", "["), start):
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = spelling.scalar(text, start)
         except ValueError as error:
             _fail(text, start, getattr(error, "msg", "A number is too long").removesuffix(" at"))
         return _Node(start, end, value)
@@ -161,9 +187,9 @@ def _value(text: str, start: int, depth: int, edited: str | int | None = None) -
         if children and children[-1].comma is None:
             _fail(text, at, f"Expecting ',' or '{closer}'")
         lead = at
-        key, at = _name(text, at) if closer == "}" else (len(children), at)
+        key, at = _name(text, spelling, at) if closer == "}" else (len(children), at)
         child = _plain(text, at) if depth == 0 and key != edited else None
-        child = child or _value(text, at, depth + 1)
+        child = child or _value(text, spelling, at, depth + 1)
         child.key, child.lead = key, lead
         children.append(child)
         at = _skip(text, child.end)
@@ -173,11 +199,14 @@ def _value(text: str, start: int, depth: int, edited: str | int | None = None) -
     return _Node(start, at + 1, value, children)
 
 
-def _name(text: str, start: int) -> tuple[str, int]:
+def _name(text: str, spelling: Spelling, start: int) -> tuple[str, int]:
     """Return a member's name and where its value begins."""
-    if not text.startswith('"', start):
+    if text.startswith(spelling.quotes, start):
+        name = _value(text, spelling, start, 0)
+    elif bare := spelling.bare_name and spelling.bare_name.match(text, start):
+        name = _Node(start, bare.end(), bare[0])
+    else:
         _fail(text, start, "Expecting a name in double quotes")
-    name = _value(text, start, 0)
     colon = _skip(text, name.end)
     if not text.startswith(":", colon):
         _fail(text, colon, "Expecting ':'")

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from backstory.clients.base import Json
-from backstory.clients.wiring import SERVER_NAME, Config, Hook, Keys, Part, Server, value_at
-from backstory.local.configs import jsonc, toml
+from backstory.clients.wiring import SERVER_NAME, Config, Hook, Keys, Part, Server, Switch, value_at
+from backstory.local.configs import jsonc, toml, yaml
 from backstory.model.errors import InputError
 
 
@@ -19,11 +20,19 @@ class Syntax:
 
 
 _JSON = Syntax(jsonc.load, jsonc.put, jsonc.remove)
-_TOML = Syntax(toml.load, toml.put, toml.remove)
+_JSON5 = Syntax(
+    partial(jsonc.load, spelling=jsonc.JSON5),
+    partial(jsonc.put, spelling=jsonc.JSON5),
+    partial(jsonc.remove, spelling=jsonc.JSON5),
+)
+_BY_SUFFIX = {
+    ".toml": Syntax(toml.load, toml.put, toml.remove),
+    ".yaml": Syntax(yaml.load, yaml.put, yaml.remove),
+}
 
 
 def _syntax(config: Config) -> Syntax:
-    return _TOML if config.path.suffix == ".toml" else _JSON
+    return _JSON5 if config.json5 else _BY_SUFFIX.get(config.path.suffix, _JSON)
 
 
 def content(config: Config, text: str) -> Json:
@@ -53,6 +62,8 @@ def _with_part(syntax: Syntax, text: str, part: Part) -> str:
         wanted = part.updated(found)  # in place, because Codex ties its approval to the position
         return text if wanted == found else syntax.put(text, places[0], wanted)
     _require_room(document, part)
+    if isinstance(part, Switch):
+        return syntax.put(text, part.keys, part.value) if part.is_unset(document) else text
     if isinstance(part, Server):
         return syntax.put(text, (*part.container, SERVER_NAME), part.value)
     item: Any = part.value
@@ -66,7 +77,7 @@ def _require_room(document: Any, part: Part) -> None:
         if key not in document:
             return
         document = document[key]
-        is_list = depth == len(part.container) and not isinstance(part, Server)
+        is_list = depth == len(part.container) and not isinstance(part, Server | Switch)
         if not isinstance(document, list if is_list else dict):
             name = ".".join(map(str, part.container[:depth]))
             raise InputError(f'"{name}" should be {"a list" if is_list else "an object"}')
@@ -76,7 +87,7 @@ def _require_room(document: Any, part: Part) -> None:
 
 def _without(syntax: Syntax, text: str, keys: Keys) -> str:
     """Remove a part, and the group around a hook if it holds no other."""
-    is_grouped = len(keys) > 3 and keys[-2] == "hooks"
+    is_grouped = len(keys) > 3 and keys[-2] == "hooks" and isinstance(keys[-1], int)
     if is_grouped and len(value_at(syntax.load(text), keys[:-1])) == 1:
         keys = keys[:-2]
     return syntax.remove(text, keys)
@@ -117,6 +128,6 @@ def excerpt(config: Config, text: str) -> str:
     lines = []
     for part in config.parts:
         for keys in part.find(document):
-            place = ".".join(map(str, keys if isinstance(part, Server) else part.container))
+            place = ".".join(map(str, keys if isinstance(part, Server | Switch) else part.container))
             lines.append(f"{place}: {json.dumps(part.ours(value_at(document, keys)), ensure_ascii=False)}\n")
     return "".join(lines)
