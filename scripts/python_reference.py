@@ -94,9 +94,18 @@ def public_modules() -> list[str]:
     return ["backstory", *(one for one in modules if one not in helpers or find(one, "__all__"))]
 
 
+def functions_of(definition: Definition) -> dict[str, Function]:
+    """A class's own, and those that it inherits from another of Backstory's."""
+    if not isinstance(node := definition.node, ast.ClassDef):
+        return {}
+    found = {one.name: one for one in node.body if isinstance(one, Function)}
+    for base in filter(None, (find(definition.module, ast.unparse(base)) for base in node.bases)):
+        found |= {name: one for name, one in functions_of(base).items() if name not in found}
+    return found
+
+
 def methods_of(definition: Definition) -> list[Function]:
-    body = definition.node.body if isinstance(definition.node, ast.ClassDef) else []
-    return [node for node in body if isinstance(node, Function) and not node.name.startswith("_")]
+    return [one for name, one in functions_of(definition).items() if not name.startswith("_")]
 
 
 def doc_of(method: Function, owner: Definition) -> str | None:
@@ -171,9 +180,7 @@ def entry(definition: Definition, *, with_methods: bool) -> list[str]:
     parts.append("\n".join(fields_of(node)))
     if with_methods:
         # `Memory.open` makes a Memory.
-        if (
-            init := next((one for one in node.body if name_of(one) == "__init__"), None)
-        ) and name != "Memory":
+        if (init := functions_of(definition).get("__init__")) and name != "Memory":
             parts += [signature(name, init), ast.get_docstring(init) or ""]
         for method in methods_of(definition):
             title = f"{name}.{method.name}"

@@ -57,8 +57,14 @@ def served_wiki():
         wiki.heard.append("released")
 
 
+def wait_for_conversations():
+    """One is wound up after its answer is given."""
+    wait_until(lambda: not any(one.name == "backstory-source" for one in threading.enumerate()))
+
+
 @pytest.fixture
 def wiki(served_wiki):
+    wait_for_conversations()
     served_wiki.heard.clear()
     served_wiki.keys.clear()
     return served_wiki
@@ -244,6 +250,7 @@ def test_a_key_is_kept_apart_never_printed_and_sent_only_where_it_belongs(run, w
     assert "[redacted]" in said[-1].err and said[2].json[0]["tokens"] == ["Authorization"]
     assert [ran for ran in said if ran.status or KEY in ran.out + ran.err] == []
 
+    wait_for_conversations()
     wiki.keys.clear()
     settings.write_bytes(settings.read_bytes().replace(b"/mcp", b"/locked"))
     run("search", "refunds")
@@ -290,7 +297,7 @@ def test_a_server_that_never_answers_is_ended_with_its_children(attach, memory, 
             if os.path.realpath(file) == str(home):
                 yield file
 
-    wait_until(lambda: not any(one.name == "backstory-source" for one in threading.enumerate()))
+    wait_for_conversations()
     wait_until(lambda: not any(running()))
 
 
