@@ -7,6 +7,8 @@ import sys
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
+        _start_again_in_utf8()
     gc.set_threshold(50_000)  # at the default of 700, collecting is 3% of an ingest
     atexit.register(gc.freeze)  # Python's last collections would walk every module, only to end the process
     words, home = _without_home(sys.argv[1:])
@@ -33,6 +35,21 @@ def main() -> None:
         from backstory.cli import main as command_line
 
         command_line()
+
+
+def _start_again_in_utf8() -> None:
+    """Clients write and pass paths as UTF-8. Read in another encoding, they would name other files."""
+    words = [
+        os.fsencode(word) if _is_exact(word) else word.encode(errors="surrogateescape")
+        for word in sys.orig_argv[1:]
+    ]
+    os.execv(sys.executable, [sys.executable, "-X", "utf8", *words])
+
+
+def _is_exact(word: str) -> bool:
+    """Whether its bytes are UTF-8 or a file's name, and not text that was typed in the locale's encoding."""
+    given = os.fsencode(word)
+    return given.decode(errors="replace").encode() == given or os.path.lexists(given)
 
 
 def _setup_has_server() -> bool:

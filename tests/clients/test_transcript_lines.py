@@ -98,7 +98,7 @@ def test_giant_and_deep_lines_are_counted_and_half_a_surrogate_is_kept(path, mon
     path.write_bytes(b"[" * 9000 + b"\n" + jsonl(claude(("user", "x" * 50_000), ("user", "cut \ud83d"))))
     reading = Reading().read(claude_reader, path)
     assert reading.said == [("prompt", "user", "cut ?")]
-    assert reading.skipped == {"broken line": 1, "line over the size limit": 1}
+    assert reading.skipped == {"broken line": 1, "line over the limit of 32 MiB": 1}
 
 
 def test_batches_are_bounded(path):

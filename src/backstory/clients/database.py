@@ -8,7 +8,7 @@ from pathlib import Path
 
 from backstory.clients.base import Batch, Json
 from backstory.clients.log import BATCH_BYTES, BATCH_TURNS
-from backstory.clients.records import digest
+from backstory.clients.records import SHAPE_ERRORS, digest
 from backstory.model.errors import InputError
 from backstory.model.history import SessionSource, Turn
 
@@ -22,6 +22,8 @@ def read_only(path: Path) -> Iterator[sqlite3.Connection]:
             yield database
     except sqlite3.Error as error:
         raise InputError(f"Cannot read {path}: {error}. If its client is busy with it, try again.") from error
+    except (*SHAPE_ERRORS, OverflowError) as error:  # SQLite lets any column hold any type
+        raise InputError(f"{path} is not laid out as its client lays it out. Upgrade Backstory.") from error
 
 
 def has_tables(path: Path, *names: str) -> bool:

@@ -14,6 +14,7 @@ from backstory.clients.records import BROKEN, MISSHAPEN, TOO_LONG, decode
 from backstory.model.errors import InputError
 
 LINE_LIMIT = 32 * 2**20
+_OVERLONG_PIECES = 2
 _HEAD = 4096
 _TAIL = 256
 _BUFFER = 2**18
@@ -97,8 +98,13 @@ def first_records(path: Path, count: int = 50) -> Iterator[Json]:
 
 
 def records_ahead(file: BufferedIOBase, count: int) -> Iterator[Json]:
+    overlong = 0
     for line in islice(iter(lambda: file.readline(LINE_LIMIT), b""), count):
-        if record := _parse(line)[0]:
+        if len(line) == LINE_LIMIT:
+            # Every reader looks into a file that nobody knows, which may be one endless line.
+            if (overlong := overlong + 1) > _OVERLONG_PIECES:
+                return
+        elif record := _parse(line)[0]:
             yield record
 
 

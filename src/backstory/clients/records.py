@@ -14,7 +14,7 @@ from backstory.clients.base import Json
 from backstory.model.plain import plain_time
 
 BROKEN = "broken line"
-TOO_LONG = "line over the size limit"
+TOO_LONG = "line over the limit of 32 MiB"
 MISSHAPEN = "record of an unexpected shape"
 UNKNOWN = "unknown record type"
 

@@ -1,7 +1,6 @@
 """The memory spec, `backstory.toml`. It comes with a repository, so it is trusted only to narrow."""
 
 import re
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -10,7 +9,7 @@ from typing import Annotated, get_args
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from backstory.model.scopes import Policy
-from backstory.model.toml_faults import Keys, described, line_of
+from backstory.model.toml_faults import Keys, described, line_of, load_toml
 
 FILE_NAME = "backstory.toml"
 MAX_BYTES = 32 * 2**10
@@ -105,12 +104,12 @@ def parse_spec(data: bytes) -> ReadSpec:
     except UnicodeDecodeError as error:
         return unreadable("This is not UTF-8. Save the file as UTF-8.", data.count(b"\n", 0, error.start) + 1)
     try:
-        read = ReadSpec(Spec.model_validate(tomllib.loads(text)), text=text)
+        read = ReadSpec(Spec.model_validate(load_toml(text)), text=text)
         faults = _widening(read)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        faults = [_syntax_fault(text, str(error))]
     except ValidationError as error:
         faults = _wrong_settings(text, error)
+    except ValueError as error:
+        faults = [_syntax_fault(text, str(error))]
     if not faults:
         return read
     # A slip of the hand must not lift a policy, even one in the policy's own line.

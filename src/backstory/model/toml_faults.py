@@ -14,6 +14,11 @@ Keys = Sequence[str | int]
 
 _MARK = "backstory-looks-here"
 _MOST_TRIES = 200
+MAX_KEY_PARTS = 20
+# tomllib's memory grows with the square of a key's parts: 32 KB of them take a gigabyte.
+_ENDLESS_KEY = re.compile(
+    rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}"""
+)
 _EXPECTED = {
     "string_type": "must be text in quotes",
     "int_type": "must be a whole number, such as 1200",
@@ -24,6 +29,17 @@ _EXPECTED = {
 }
 
 
+def load_toml(text: str) -> dict[str, Any]:
+    """Raise nothing but ValueError."""
+    if found := _ENDLESS_KEY.search(text):
+        line = text.count("\n", 0, found.start()) + 1
+        raise ValueError(f"A key is over the limit of {MAX_KEY_PARTS} parts (at line {line})")
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise ValueError("It is nested too deeply") from None
+
+
 def line_of(text: str, keys: Keys) -> int:
     """Parsers keep no positions. The key's place is the one where renaming it makes a difference."""
     names = [key for key in keys if isinstance(key, str)]
@@ -32,8 +48,8 @@ def line_of(text: str, keys: Keys) -> int:
     for found in islice(
         re.finditer(rf"(?<![\w-]){re.escape(names[-1])}(?=[\"']?\s*[=.\]])", text), _MOST_TRIES
     ):
-        with suppress(tomllib.TOMLDecodeError, LookupError, TypeError):
-            renamed = tomllib.loads(text[: found.start()] + _MARK + text[found.end() :])
+        with suppress(ValueError, LookupError, TypeError):
+            renamed = load_toml(text[: found.start()] + _MARK + text[found.end() :])
             value = _value_at(renamed, [*names[:-1], _MARK])
             item = value[keys[-1]] if isinstance(keys[-1], int) else None
             quoted = re.compile(rf"[\"']{re.escape(item)}[\"']") if isinstance(item, str) else None

@@ -1,5 +1,6 @@
 """Types that check outside data where it enters, and the limits that they hold."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, TypeVar, cast
 
@@ -41,11 +42,18 @@ Time = Annotated[datetime, AfterValidator(zoned)]
 Count = Annotated[int, Field(ge=0), AfterValidator(lambda count: min(count, 2**31))]
 
 
+def _grouped(message: str) -> str:
+    return re.sub(r"(?<=at most )\d+", lambda limit: f"{int(limit[0]):,}", message)
+
+
 def complaint(error: ValidationError) -> str:
     """Name the wrong fields without repeating their values, which may be secret."""
+    errors = error.errors()
+    # Where one of several types would do, the others' complaints only hide a limit.
+    errors = [fault for fault in errors if fault["type"].endswith("too_long")] or errors
     faults = [
-        ".".join(map(str, fault["loc"]))
-        + f": {_NO_TIME if fault['type'].startswith('datetime') else fault['msg']}"
-        for fault in error.errors()[:3]
+        ".".join(str(key) for key in fault["loc"] if not str(key).startswith("function-"))
+        + f": {_NO_TIME if fault['type'].startswith('datetime') else _grouped(fault['msg'])}"
+        for fault in errors[:3]
     ]
     return "; ".join(fault.removeprefix(": Value error, ") for fault in faults)

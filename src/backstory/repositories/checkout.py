@@ -13,6 +13,7 @@ from backstory.repositories.remotes import normal_remote
 
 GIT_TIMEOUT_SECONDS = 3
 RETRY_SECONDS = 60
+_MOST_BYTES = 2**20
 # In a shorter history the first commit may still be amended, and asking again costs little.
 _SETTLED_COMMITS = 100
 # Tried in order, so that a checkout of an orphan branch such as gh-pages has the same root as the others.
@@ -139,7 +140,11 @@ def real_path(path: str | Path) -> Path:
 
 def _read(file: Path) -> str:
     try:
-        return file.read_bytes().decode("utf-8-sig", "replace").replace("\0", "").strip()
+        # A folder that came in an archive may have anything here, and every hook reads it.
+        if not file.is_file():
+            return ""
+        with file.open("rb") as opened:
+            return opened.read(_MOST_BYTES).decode("utf-8-sig", "replace").replace("\0", "").strip()
     except OSError:
         return ""
 

@@ -3,6 +3,7 @@
 import os
 import secrets
 import socket
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,7 +49,7 @@ def listen(address: Address, *, loopback: bool) -> Iterator[Listener | None]:
         return
     for stale in (address.card, address.socket):
         Path(stale).unlink(missing_ok=True)
-    if loopback:
+    if sys.platform == "win32" or loopback:
         link = socket.create_server(("127.0.0.1", 0), backlog=128)
     else:
         link = socket.create_server(address.socket, family=socket.AF_UNIX, backlog=128)

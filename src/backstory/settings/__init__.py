@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -12,6 +11,7 @@ from backstory.home import data_folder
 from backstory.model.errors import InputError
 from backstory.model.locations import PRIVATE as PRIVATE
 from backstory.model.locations import STORE_NAME, Location, label_of, store_in, with_store
+from backstory.model.toml_faults import load_toml
 from backstory.model.validation import complaint
 from backstory.settings.dreaming import Dreaming
 from backstory.settings.language_model import LanguageModel
@@ -20,6 +20,7 @@ from backstory.settings.serving import Serving
 from backstory.settings.sources import Source
 
 FILE_NAME = "settings.toml"
+MAX_BYTES = 10**6
 DATABASE_VARIABLE = "BACKSTORY_DATABASE"
 
 # A command may fetch a model, the resident uses what is on disk, and a hook on its own loads none.
@@ -173,10 +174,12 @@ def load_settings(folder: Path) -> Settings:
 
 def _read(path: Path) -> Settings:
     try:
-        return Settings.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"It is over the limit of {MAX_BYTES // 10**6} MB")
+        return Settings.model_validate(load_toml(path.read_text(encoding="utf-8-sig")))
     except (FileNotFoundError, NotADirectoryError):
         return Settings()
     except ValidationError as error:
         raise InputError(f"{path}: {complaint(error)}. Correct or remove that setting.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, OSError) as error:
+    except (ValueError, OSError) as error:
         raise InputError(f"{path} cannot be read as UTF-8 TOML: {error}. Correct or remove it.") from None

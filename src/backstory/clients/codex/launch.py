@@ -2,13 +2,13 @@
 
 import json
 import re
-import tomllib
 
 from backstory.clients.base import Json, Machine
 from backstory.clients.codex.hooks import config_folder
 from backstory.clients.launching import ROLE_VARIABLE, Invocation, Launching, Mode, Start, joined, operands
 from backstory.clients.wiring import SERVER_NAME, value_at
 from backstory.model.errors import InputError
+from backstory.model.toml_faults import load_toml
 
 
 def _invocation(start: Start) -> Invocation:
@@ -42,7 +42,7 @@ def _invocation(start: Start) -> Invocation:
 def _config(machine: Machine) -> Json:
     path = config_folder(machine) / "config.toml"
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return load_toml(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         return {}
     except ValueError as error:

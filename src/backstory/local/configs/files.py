@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import stat
+import sys
 import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -50,7 +51,7 @@ def write(path: Path, text: str) -> None:
             os.fsync(descriptor)
         if target.exists():
             old, new = target.stat(), draft.stat()
-            if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            if sys.platform != "win32" and (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
                 os.chown(draft, old.st_uid, old.st_gid)
             draft.chmod(stat.S_IMODE(old.st_mode))
         draft.replace(target)

@@ -10,6 +10,7 @@ from backstory.local.evaluation.report import Report, Result
 from backstory.model.errors import InputError
 
 EVERY = ""
+MAX_BASELINE = 50 * 10**6
 _ROUNDING = 1e-9
 
 
@@ -38,6 +39,8 @@ def under_floors(report: Report, floors: Mapping[str, float]) -> list[str]:
 
 def read_baseline(path: Path) -> Report:
     try:
+        if path.stat().st_size > MAX_BASELINE:
+            raise InputError(f"{path} is over the limit of {MAX_BASELINE // 10**6} MB. Use --sample.")
         return TypeAdapter(Report).validate_json(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None

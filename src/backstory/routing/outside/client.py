@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Generic, TextIO, TypeVar
+from typing import Generic, TextIO, TypeVar, cast
 
 import anyio
 import httpx2
@@ -69,7 +69,8 @@ class Conversation(Generic[T]):
             raise SourceError(f"It did not answer in {self._source.seconds:g} seconds.") from None
 
     def _run(self) -> None:
-        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as log:
+        with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as file:
+            log = cast(TextIO, file)  # on Windows, a wrapper around one
             try:
                 anyio.run(self._converse, log)
             except Exception as error:  # whatever another's server causes must cost only its hits
