@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from backstory import Memory
-from backstory.store import backups
+from backstory.local.store_check import check_store
+from backstory.store import backups, sqlite
+from backstory.store.database import Store
 
 
 @pytest.fixture
@@ -77,7 +79,7 @@ def test_a_backup_holds_what_is_still_in_the_journal_and_fills_a_new_machine(
 def test_the_folder_keeps_the_last_three_and_forget_deletes_them(run, store):
     [note] = remember("The quokkazebra is the staging host")
     made = [run("backup", "--json").json["path"] for _ in range(5)]
-    assert [str(path) for path in backups.own_backups(store.parent)] == made[2:]
+    assert [str(path) for path in backups.backups_in(store.parent)] == made[2:]
     run("restore", "--yes")
 
     assert run("forget", note.id, "--yes", "--json").json["backups"] == 4
@@ -118,6 +120,45 @@ def test_each_store_has_its_own_backups(run, store):
     run("restore", "--yes", "--store", "work")
 
     assert (texts(), texts(store="work")) == ({"At home"}, {"At work"})
+
+
+def test_stores_that_share_a_folder_get_their_own_backups_back(run, store, tmp_path):
+    (store.parent / "settings.toml").write_text("[stores.private-2]\n", encoding="utf-8")
+    remember("At home")
+    remember("At work", store="private-2")
+    run("backup", tmp_path)
+    run("backup", tmp_path, "--store", "private-2")
+
+    assert run("restore", tmp_path, "--yes").status == 0
+    assert texts() == {"At home"}
+
+
+def test_an_older_store_put_back_by_hand_is_not_written_over_the_vault(run, store, tmp_path):
+    [note] = remember("Deploys go to Heroku")
+    old = store.read_bytes()
+    run("edit", note.id, "Deploys go to Fly.io")
+    run("vault", "sync", tmp_path / "vault")
+    store.write_bytes(old)
+
+    [conflict] = run("vault", "sync", tmp_path / "vault", "--json").json["conflicts"]
+
+    assert "Fly.io" in (tmp_path / "vault" / conflict).read_text(encoding="utf-8")
+
+
+def test_a_late_scrub_spares_the_backups_made_since(run, store, monkeypatch):
+    monkeypatch.setattr(sqlite, "_SCRUB_MILLISECONDS", 0)
+    [note] = remember("The quokkazebra is the staging host")
+    with closing(sqlite3.connect(store)) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM notes")
+        assert not run("forget", note.id, "--yes", "--json").json["scrubbed"]
+        run("backup")
+        with closing(Store(store.parent)) as opened:
+            assert "forgetting" in {check.subject for check in check_store(opened)}
+        reader.rollback()
+        run("backup")
+
+        assert len(backups.backups_in(store.parent)) == 2
+        assert not any(b"uokkazebra" in path.read_bytes() for path in store.parent.glob("*.db*"))
 
 
 def test_a_store_that_another_program_has_open_is_not_replaced(run, store, monkeypatch):
@@ -161,6 +202,8 @@ def test_nothing_is_overwritten_unasked(run, store, tmp_path):
 
     assert run("backup", "thesis.db").status == run("restore").status == 1
     assert run("backup", store.parent / "inside.db").status == run("backup", "no/such/folder.db").status == 1
+
+    assert "There is no folder" in run("backup", "unmounted").err
 
     assert (tmp_path / "thesis.db").read_text(encoding="utf-8") == "mine"
     assert texts() == {"Deploys go to Fly.io"}

@@ -1,8 +1,10 @@
 import pytest
 
 from backstory import vault
+from backstory.dream import steps
 from backstory.dream.step import Step
 from backstory.model.changes import Change, Link
+from backstory.store import sqlite
 from tests.dream.dreaming import dream, dreamed
 from tests.dream.engine import PAGE, PAGES, add, edit, proposing
 from tests.machines import machines  # noqa: F401
@@ -81,15 +83,20 @@ def test_a_forgotten_note_of_a_dream_is_not_dreamed_again(desk):
     assert dream(desk.transport, PAGES, again=True) == []
 
 
-@pytest.mark.thorough  # the dream's snapshot makes `forget` wait half a minute
-def test_what_is_forgotten_during_a_dream_is_not_in_its_changes(desk):
-    once = [lambda: forget_secret(desk)]
-    forgetting = Step("forgetting", lambda snapshot: (once and once.pop()() and []) or [])
+def test_what_is_forgotten_during_a_dream_is_not_in_its_changes(desk, monkeypatch):
+    monkeypatch.setattr(sqlite, "_SCRUB_MILLISECONDS", 10)
+    erased = []
 
-    [change] = dream(desk.transport, PAGES, forgetting)
+    def forget_once(snapshot):
+        erased[:] = erased or [forget_secret(desk)]
+        return []
+
+    monkeypatch.setattr(steps, "in_order", lambda _: [PAGES, Step("forgetting", forget_once)])
+
+    [change] = [one.change for one in desk.dream().changes]
 
     assert change.text == f"Lunch is at noon\n{TRUE}"
-    assert desk.forget_remains().scrubbed
+    assert not erased[0].scrubbed
     assert b"uokkazebra" not in desk.bytes()
 
 

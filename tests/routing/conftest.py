@@ -44,8 +44,10 @@ class Wire:
     def _inward(self, near, far):
         with suppress(OSError):
             while (piece := near.recv(2**16)) and self.state != "down":
+                # Decided first, or a test that has seen the piece could let half of a request through.
+                passes = self.state != "hanging"
                 self.received += piece
-                if self.state != "hanging":
+                if passes:
                     far.sendall(piece)
             near.shutdown(socket.SHUT_RDWR)
 

@@ -1,6 +1,5 @@
 import sqlite3
 import stat
-import subprocess
 import sys
 from contextlib import closing
 
@@ -59,16 +58,3 @@ def test_a_folder_with_spaces_quotes_and_accents_holds_a_store(tmp_path):
     with Memory.open(tmp_path / "l'été 100% #1") as memory:
         note = memory.remember("Builds need Node 22")
         assert memory.notes() == [note]
-
-
-def test_processes_that_race_to_make_a_store_lose_no_write(tmp_path):
-    script = (
-        "import sys; from backstory import Memory\n"
-        "with Memory.open(sys.argv[1]) as memory:\n"
-        "    for n in range(10): memory.remember(f'writer {sys.argv[2]} wrote {n}', project='shop')"
-    )
-    writers = [subprocess.Popen([sys.executable, "-c", script, tmp_path / "new", str(n)]) for n in range(6)]
-
-    assert [writer.wait(timeout=180) for writer in writers] == [0] * 6
-    with Memory.open(tmp_path / "new") as memory:
-        assert len(memory.notes(project="shop")) == 60

@@ -23,10 +23,11 @@ def backup(path: Path | None, as_json: bool) -> None:
       backstory backup /mnt/backups
       backstory backup memory.db --store work
     """
+    from backstory.local.restoring import store_name
     from backstory.operations.backups import Backup
 
     named = path and str(path.expanduser().absolute())
-    made = stores.open_here().call("back_up", Backup, path=named)
+    made = stores.open_here().call("back_up", Backup, path=named, name=store_name(stores.seated()))
     if as_json:
         print_json(made)
     else:
@@ -44,7 +45,7 @@ def restore_store(named: str | None, yes: bool, as_json: bool) -> None:
 
     caller = stores.seated()
     store = restoring.store_file(caller)
-    file = restoring.chosen_backup(named, store)
+    file = restoring.chosen_backup(named, caller)
     made = moment(datetime.fromtimestamp(file.stat().st_mtime, UTC))
     plan = f"replace {short_path(store)} with {short_path(file)}, of {made}"
     if not yes and not can_ask():

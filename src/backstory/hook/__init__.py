@@ -29,8 +29,9 @@ class Run:
         _thread.start_new_thread(self._end_at_deadline, ())
 
     def _end_at_deadline(self) -> None:
+        began = time.monotonic() - time.process_time()  # the wall clock may be set back meanwhile
         try:
-            while (left := self.deadline - time.time()) > 0:
+            while (left := self.deadline - self.began - (time.monotonic() - began)) > 0:
                 time.sleep(left)
             if self.waiting_for:
                 seconds = self.deadline - self.began

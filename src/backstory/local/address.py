@@ -55,7 +55,10 @@ class Address:
             raise ConnectionError("No resident is running.") from None
 
     def post(self, path: str, body: bytes, seconds: float) -> tuple[int, bytes]:
-        """Return a status and a body. Raises ConnectionError if no resident answers, or TimeoutError."""
+        """Return a status and a body. Raises TimeoutError, or ConnectionError if no resident answers.
+
+        After a ConnectionResetError, the resident may have done what was asked.
+        """
         deadline = time.monotonic() + seconds
         _, port, token, proof = self.read_card()
         head = (
@@ -81,6 +84,8 @@ class Address:
         lines = headers.decode("latin-1").lower().split("\r\n")
         # After a kill, another program may have been given the port.
         whole = f"backstory-proof: {proof}" in lines and f"content-length: {len(reply)}" in lines
-        if not whole or (status := int(lines[0].split()[1])) == GONE:
-            raise ConnectionError("The resident left before it answered.")
+        if not whole:
+            raise ConnectionResetError("The resident left before it answered.")
+        if (status := int(lines[0].split()[1])) == GONE:
+            raise ConnectionError("The resident is leaving.")
         return status, reply

@@ -36,6 +36,7 @@ from backstory.model.results import Session
 from backstory.model.scopes import Caller
 from backstory.routing.router import Router
 from backstory.settings import FILE_NAME, load_settings
+from backstory.store.sqlite_errors import is_damage
 from backstory.transport import Transport
 
 VITAL = ("store", "writing", "redaction")
@@ -58,10 +59,9 @@ def examine(machine: Machine) -> Iterator[Check]:
             "settings", "broken", str(error), "No hook works until then. Run `backstory doctor` again after."
         )
     except StoreError as error:
-        unreadable = "not a database" in cause_of(error) or "malformed" in cause_of(error)
         cure = (
             damaged(folder)
-            if unreadable
+            if is_damage(cause_of(error))
             else "Check the folder's permissions, its free space, and Backstory's version."
         )
         yield own_check("store", "broken", str(error).removesuffix(" Run `backstory doctor`."), cure)

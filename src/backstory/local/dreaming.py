@@ -49,7 +49,8 @@ class Unattended:
 
 def is_due(router: Router) -> bool:
     last = router.call("dream_status", DreamStatus).check_up
-    return last is None or datetime.now(UTC) - last.time >= timedelta(hours=router.settings.dream.every_hours)
+    every = timedelta(hours=router.settings.dream.every_hours)
+    return last is None or abs(datetime.now(UTC) - last.time) >= every  # the clock may have gone back
 
 
 def dream_unattended(router: Router, machine: Machine, should_stop: Callable[[], bool] = bool) -> Unattended:

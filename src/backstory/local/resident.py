@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from backstory.local.address import Address
 from backstory.local.spawn import spawn_resident
-from backstory.model.errors import StoreError
+from backstory.model.errors import ConflictError, NotFoundError, StoreError
 from backstory.model.scopes import Caller
 from backstory.transport import Transport
 from backstory.transport.over_socket import OverSocket
@@ -27,6 +27,9 @@ T = TypeVar("T")
 ANSWER_SECONDS = 5
 START_SECONDS = 20
 CALL_SECONDS = 300
+# Done twice, these count twice or go on to the next dream. Any other write changes nothing the second time.
+_NOT_REPEATABLE = ("outcome", "apply_dream", "discard_dream", "undo_dream")
+_IN_DOUBT = "The resident ended in mid-call, so this may have been done already."
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +111,7 @@ def _in_process(caller: Caller, models: "ModelUse") -> Transport:
 
 
 class _ThroughResident:
-    """Carries on in this process if the resident leaves, even in mid-call: no write adds anything twice."""
+    """Carries on in this process if the resident leaves, even in mid-call."""
 
     def __init__(self, caller: Caller, models: "ModelUse") -> None:
         self._address, self._caller, self._models = Address(), caller, models
@@ -117,6 +120,7 @@ class _ThroughResident:
         self._opening = threading.Lock()
 
     def call(self, operation: str, returns: type[T], /, **arguments: Any) -> T:
+        is_in_doubt = False
         if self._here is None:
             try:
                 return self._resident.call(operation, returns, **arguments)
@@ -124,10 +128,18 @@ class _ThroughResident:
                 raise StoreError(
                     f"The resident did not answer in {CALL_SECONDS} seconds. Run `backstory stop`."
                 ) from None
-            except ConnectionError:
-                with self._opening:
-                    self._here = self._here or _in_process(self._caller, self._models)
-        return self._here.call(operation, returns, **arguments)
+            except ConnectionError as error:
+                is_in_doubt = isinstance(error, ConnectionResetError)
+            with self._opening:
+                self._here = self._here or _in_process(self._caller, self._models)
+            if is_in_doubt and operation in _NOT_REPEATABLE:
+                raise StoreError(f"{_IN_DOUBT} Look before you try again.")
+        try:
+            return self._here.call(operation, returns, **arguments)
+        except (ConflictError, NotFoundError) as error:
+            if is_in_doubt:  # it may have tripped over its own first attempt
+                raise type(error)(f"{_IN_DOUBT} A second attempt says: {error}") from error
+            raise
 
     def close(self) -> None:
         if self._here:

@@ -14,15 +14,18 @@ from backstory.routing.mapping import mapped_store
 from backstory.routing.router import Router
 from backstory.settings import PRIVATE, load_settings
 from backstory.store.backend import FILE_NAME
-from backstory.store.backups import Restored, own_backups, restore_backup
+from backstory.store.backups import Restored, backups_in, restore_backup
 from backstory.vault import start_afresh
+
+
+def store_name(caller: Caller) -> str:
+    return caller.store or mapped_store(load_settings(Path(data_folder())), caller.folder) or PRIVATE
 
 
 def store_file(caller: Caller) -> Path:
     """Go by the settings alone."""
-    data = Path(data_folder())
+    data, name = Path(data_folder()), store_name(caller)
     settings = load_settings(data)
-    name = caller.store or mapped_store(settings, caller.folder) or PRIVATE
     if name not in settings.store_names:
         raise InputError(f"There is no store {name!r}. `backstory stores` lists them.")
     if settings.store(name).url or settings.store(name).read_only:
@@ -33,11 +36,14 @@ def store_file(caller: Caller) -> Path:
     return location / FILE_NAME
 
 
-def chosen_backup(named: str | None, store: Path) -> Path:
+def chosen_backup(named: str | None, caller: Caller) -> Path:
+    store, name = store_file(caller), store_name(caller)
     path = Path(named).expanduser().resolve() if named else store.parent
     if path.is_dir():
-        if not (found := own_backups(path)):
-            raise NotFoundError(f"There is no backup in {path}. Nothing was changed. Name a backup's file.")
+        if not (found := backups_in(path, name if named else None)):
+            raise NotFoundError(
+                f"There is no backup of the store {name!r} in {path}. Nothing was changed. Name its file."
+            )
         return found[-1]
     if not path.is_file():
         raise NotFoundError(f"There is no file {path}. Nothing was changed.")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from sqlite3 import SQLITE_READONLY
 
 from sqlalchemy import delete
 
@@ -18,6 +19,8 @@ from backstory.recall.models import Models
 from backstory.store.backend import FILE_NAME
 from backstory.store.database import Store, counter, set_counter
 from backstory.store.schema import counters
+from backstory.store.scrubbing import is_unscrubbed
+from backstory.store.sqlite_errors import code_of
 
 OWN = "backstory"
 own_check = partial(Check, OWN)
@@ -44,6 +47,9 @@ def _cure(store: Store) -> str:
 def check_store(store: Store) -> Iterator[Check]:
     yield _integrity(store)
     yield _write_and_read(store)
+    if store.file and is_unscrubbed(store):
+        message = "Text that was forgotten is still in the store's files."
+        yield own_check("forgetting", "warning", message, "Run `backstory forget --scrub`.")
     if store.file and os.name == "posix":
         yield _privacy(store.file)
     if store.file and (disk := network_disk(store.file.resolve(), _mounts())):
@@ -60,7 +66,7 @@ def _integrity(store: Store) -> Check:
     try:
         verdict = store.damage()
     except StoreError as error:
-        verdict = cause_of(error)
+        verdict = str(cause_of(error))
     if verdict is None:
         return own_check("store", "ok", f"{store.label} is intact.")
     return own_check("store", "broken", f"{store.label} is damaged: {verdict}", _cure(store))
@@ -79,15 +85,17 @@ def _write_and_read(store: Store) -> Check:
         cure = (
             "Check the disk's free space and the file's permissions. If it is locked, run `backstory stop`."
         )
+        if store.file and os.access(store.file, os.W_OK) and code_of(cause_of(error)) == SQLITE_READONLY:
+            cure = f"The file's header may be damaged. {_cure(store)}"
         return own_check("writing", "broken", f"A write failed: {cause_of(error)}.", cure)
     if found != value:
         return own_check("writing", "broken", "A write was lost.", _cure(store))
     return own_check("writing", "ok", "A write was saved and read back.")
 
 
-def cause_of(error: StoreError) -> str:
+def cause_of(error: StoreError) -> BaseException:
     """The database's own words, without the advice to run doctor."""
-    return str(getattr(error.__cause__, "orig", error))
+    return getattr(error.__cause__, "orig", error)
 
 
 def _privacy(path: Path) -> Check:

@@ -32,7 +32,7 @@ from backstory.model.notes import slug
 from backstory.model.results import Forgotten, Merged
 from backstory.operations.context import Context
 from backstory.operations.export_file import DamagedError
-from backstory.operations.forgetting import counted, erase, planned, scrub_files
+from backstory.operations.forgetting import counted, erase, planned
 from backstory.operations.recording import BATCH
 from backstory.operations.upkeep import pauses
 from backstory.operations.writing import index_note
@@ -44,6 +44,7 @@ from backstory.store.database import among
 from backstory.store.outcomes import recount
 from backstory.store.project_matching import adopt, is_known
 from backstory.store.projects import Project
+from backstory.store.scrubbing import scrub_files
 
 _BATCH_CHARACTERS = 8 * 2**20
 

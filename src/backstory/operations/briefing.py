@@ -312,6 +312,7 @@ def mute(context: Context, *, id: Name, muted: bool = True) -> None:
                     "`backstory last` gives the ids of what was injected."
                 )
             key = session.key
-        events.add_event(
-            connection, caller, "mute", context.clock(), {"id": key, "muted": muted}, subjects=[key]
-        )
+        # The latest holds, and the clock may have gone back.
+        last = events.list_events(connection, caller, "mute", limit=1)
+        time = max([context.clock(), *(one.time for one in last)])
+        events.add_event(connection, caller, "mute", time, {"id": key, "muted": muted}, subjects=[key])

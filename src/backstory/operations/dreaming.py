@@ -18,6 +18,7 @@ from backstory.operations.context import Context, operation
 from backstory.settings.language_model import LanguageModel
 from backstory.store import dreams, events, history, jobs, schema
 from backstory.store.projects import require_project
+from backstory.store.scrubbing import finish_scrubbing
 from backstory.store.visibility import visible
 
 ModelName = Annotated[str, Field(pattern=r"^\w[^\x00-\x1f]*$", max_length=200)]
@@ -41,7 +42,10 @@ def dream(
     from backstory.dream.steps import in_order  # no other operation should pay for importing them
 
     choice = _choice(context, sessions, project, again, steering, model, use_model)
-    return show_dream(context, id=run_for(context, choice).dream(in_order))
+    try:
+        return show_dream(context, id=run_for(context, choice).dream(in_order))
+    finally:
+        finish_scrubbing(context.store)  # the dream's snapshot may have been in the way of a `forget`
 
 
 @operation
@@ -85,7 +89,7 @@ def dream_status(context: Context) -> DreamStatus:
     with context.store.read() as connection:
         last = dreams.list_dreams(connection, caller, limit=1)
         waiting = dreams.list_dreams(connection, caller, dreams.has_changes("waiting"))
-        checked = events.list_events(connection, caller, "check-up", limit=1)
+        checked = events.list_events(connection, caller, "check-up", limit=1, as_written=True)
         notice = dreams.waiting_notice(connection, caller)
     return DreamStatus(
         last[0] if last else None,

@@ -1,16 +1,12 @@
 """Erase something for good."""
 
-import shutil
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 
 from sqlalchemy import Connection, select
 
-from backstory.home import data_folder
-from backstory.model.dreams import TRIALS
-from backstory.model.errors import InputError, NotFoundError, StoreError
+from backstory.model.errors import InputError, NotFoundError
 from backstory.model.projects import Place
 from backstory.model.results import Forgotten
 from backstory.model.scopes import Caller
@@ -23,6 +19,7 @@ from backstory.store.erasure import Doomed
 from backstory.store.notes import find_note
 from backstory.store.owners import accountable
 from backstory.store.projects import require_project, stored_aliases
+from backstory.store.scrubbing import scrub_files
 from backstory.store.visibility import within_reach
 
 
@@ -83,18 +80,6 @@ def counted(store: Store, doomed: Doomed) -> Forgotten:
         backups=len(store.backups()),
         remains=store.remains,
     )
-
-
-def scrub_files(store: Store) -> bool:
-    # The copy that a killed dream was trying its changes on.
-    shutil.rmtree(Path(data_folder(), TRIALS), ignore_errors=True)
-    try:
-        # A backup may have an older schema, so nothing is picked out of it. A log may quote anything.
-        for path in (*store.backups(), *(store.folder.glob("hooks.log*") if store.folder else ())):
-            path.unlink(missing_ok=True)
-        return store.scrub()
-    except (OSError, StoreError):
-        return False  # the erasure itself is committed, and the caller must hear that
 
 
 def _one(connection: Connection, caller: Caller, id: str, now: datetime) -> Doomed:

@@ -294,7 +294,8 @@ def _admitted(
 ) -> tuple[list[_Arrival], set[str]]:
     """Leave out what is known or was forgotten. Return the rest, and the tombstones that are now due."""
     horizon = tombstones.horizon(connection, context.caller.owner, project)
-    times = {one.session_key: {key: turn.time for key, turn in one.turns.items()} for one in arrivals}
+    dated = tombstones.dating(horizon, context.clock)
+    times = {one.session_key: {key: dated(turn.time) for key, turn in one.turns.items()} for one in arrivals}
     sifted = tombstones.sift(connection, times, horizon)
     admitted = []
     for one in arrivals:

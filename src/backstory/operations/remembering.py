@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from sqlalchemy import ColumnElement
+
 from backstory.model.errors import ConflictError, InputError
 from backstory.model.ids import new_note_id
 from backstory.model.notes import (
@@ -191,7 +193,9 @@ def _add(write: Writing, note: Note, scope: Scope, old: Note | None, must_wait: 
 
 def _twin(write: Writing, draft: Note, scope: Scope, path: str | None, old: Note | None) -> Note | None:
     """A retired note counts only for the time when it held, so that an old value can come back."""
-    alive = notes.c.status.in_(["current", "pending"]) | true_at(draft.valid_from)
+    alive: ColumnElement[bool] = notes.c.status.in_(["current", "pending"])
+    if draft.valid_from < write.now:
+        alive |= true_at(draft.valid_from)
     same = (notes.c.kind == draft.kind, has_text(draft.text), alive, *scope.clauses)
     found = list_notes(write.connection, write.caller, *same)
     for twin in sorted(found, key=lambda one: one.status == "pending"):

@@ -38,8 +38,11 @@ def pauses(connection: Connection, caller: Caller) -> Pauses:
 def pause(context: Context, *, paused: bool) -> None:
     """What is said in a pause is never captured, then or later."""
     with context.store.write() as connection:
-        if pauses(connection, context.caller).now != paused:
-            events.add_event(connection, context.caller, "pause", context.clock(), {"paused": paused})
+        earlier, now = pauses(connection, context.caller), context.clock()
+        if earlier.now != paused:
+            # If the clock has gone back, the switch is made both now and after the last one.
+            for time in sorted({now, max([now, *(switch.time for switch in earlier.switches[:1])])}):
+                events.add_event(connection, context.caller, "pause", time, {"paused": paused})
 
 
 @operation

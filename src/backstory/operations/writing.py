@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import Connection, update
@@ -22,6 +23,7 @@ from backstory.store import notes as stored
 from backstory.store.schema import notes, passages
 
 MAX_SUBJECT = 200
+_END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
 
 class Writing:
@@ -71,6 +73,8 @@ class Writing:
         start, replaced = note.valid_from, {old.id: old} if old else {}
         if not note.subject:
             return [*replaced.values()], None
+        # What is not backdated comes last, even if the clock has gone back since the others.
+        start = _END_OF_TIME if start >= self.now else start
         same = (notes.c.subject == note.subject, notes.c.key != note.id, notes.c.status != "pending")
         later = []
         for peer in stored.list_notes(self.connection, self.caller, *same, *scope.clauses):

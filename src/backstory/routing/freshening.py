@@ -23,6 +23,8 @@ from backstory.transport import Transport
 SECONDS, SECONDS_WHEN_ASKED = 2.0, 30.0
 SECONDS_FOR_OTHERS = 0.05
 # A checkout with more files is looked at no more often than once in a second for each thousand.
+# A longer one was set before the clock went back.
+_LONGEST_REST = 3600
 LARGE = 3000
 
 
@@ -113,7 +115,7 @@ def refresh(
 
 def _is_resting(note: Path) -> bool:
     try:
-        return time.time() < float(note.read_text(encoding="utf-8"))
+        return 0 < float(note.read_text(encoding="utf-8")) - time.time() < _LONGEST_REST
     except (OSError, ValueError):
         return False
 

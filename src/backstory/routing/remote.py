@@ -97,7 +97,7 @@ class Remote:
         """A server that hangs then costs seconds and not a minute, and leaves no write in doubt."""
         from backstory.transport.over_http import UnreachedError
 
-        if time.time() - self._answered > DOWN_SECONDS:
+        if not 0 <= time.time() - self._answered <= DOWN_SECONDS:
             try:
                 self._client(Caller()).within(PROBE_SECONDS, retries).whoami()
             except UnreachedError as error:
@@ -130,7 +130,8 @@ class Remote:
 
     def _require_up(self, since: float) -> None:
         try:
-            failed = float(self._down.read_text(encoding="utf-8"))
+            # It is empty while another thread or process marks it.
+            failed = float(self._down.read_text(encoding="utf-8") or self._down.stat().st_mtime)
         except (OSError, ValueError):
             return
         if failed >= since and 0 <= time.time() - failed < DOWN_SECONDS:

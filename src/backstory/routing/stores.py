@@ -1,5 +1,6 @@
 """The user's stores, open in one process around one copy of the models."""
 
+import os
 import threading
 from collections import defaultdict
 from contextlib import suppress
@@ -137,4 +138,5 @@ def _identity(location: Location) -> tuple[object, ...]:
         status = (location / backend.FILE_NAME).stat()
     except OSError:
         return ()
-    return status.st_dev, status.st_ino
+    # What was opened in a read-only folder can never write.
+    return status.st_dev, status.st_ino, os.access(location, os.W_OK)

@@ -5,6 +5,7 @@ import platform
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from backstory.clients.base import Machine
@@ -14,10 +15,12 @@ from backstory.local.ingest import embed_waiting, take_in
 from backstory.local.intake import log_failures
 from backstory.local.transcripts import on_machine
 from backstory.model import redaction
+from backstory.model.errors import BackstoryError
 from backstory.model.scopes import Caller
 from backstory.routing.freshening import freshen
 from backstory.server.night import Night
 from backstory.server.open_store import OpenStore
+from backstory.store.scrubbing import finish_scrubbing
 from backstory.vault import sync_known
 
 SWEEP_SECONDS = 60
@@ -66,6 +69,7 @@ class Chores:
         self.wake()
 
     def _work(self) -> None:
+        self._attempt(self._finish_scrubbing)
         while True:
             if self._wanted.wait(0 if self._may_refine() else QUIET_SECONDS):
                 self._wanted.clear()
@@ -93,6 +97,12 @@ class Chores:
     def _warm(self) -> None:
         self._store.current().stores.warm()
         redaction.warm_up()
+
+    def _finish_scrubbing(self) -> None:
+        stores = self._store.current().stores
+        for name in filter(stores.exists, stores.settings.store_names):
+            with suppress(BackstoryError):  # whoever asks that store is told
+                finish_scrubbing(stores.context(name, Caller()).store)
 
     def _sweep(self) -> None:
         if machine := self._to_sweep:

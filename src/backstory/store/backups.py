@@ -1,13 +1,17 @@
 """Copy a SQLite store to one file, and put such a file in a store's place."""
 
+import os
+import re
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from backstory.model.errors import ConflictError, InputError, StoreError
 from backstory.store.schema import REVISION
+from backstory.store.sqlite_errors import code_of, is_damage
 
 KEPT = 3
 _PATIENCE = 5
@@ -25,9 +29,25 @@ class Restored:
     """How many things that store had forgotten since the backup was made."""
 
 
-def own_backups(folder: Path) -> list[Path]:
-    """Those that `backstory backup` made in the store's folder, the oldest first."""
-    return sorted(folder.glob("backup-*.db"), key=lambda path: path.stat().st_mtime_ns)
+def backups_in(folder: Path, store: str | None = None) -> list[Path]:
+    """One store's or all, the oldest first. They are numbered, since clocks jump and copies get new times."""
+    return [path for _, path in _numbered(folder, store, "")]
+
+
+def next_backup(folder: Path, store: str, now: datetime) -> Path:
+    """Also delete what killed backups of this store have left."""
+    for _, draft in _numbered(folder, store, r"\.part.*"):
+        with suppress(OSError):
+            draft.unlink()
+    last = max((number for number, _ in _numbered(folder, store, "")), default=0)
+    return folder / f"backup-{store}-{last + 1:04}-{now.astimezone(UTC):%Y%m%d-%H%M%S}.db"
+
+
+def _numbered(folder: Path, store: str | None, ending: str) -> list[tuple[int, Path]]:
+    name = re.compile(rf"backup-{re.escape(store) if store else '.+'}-(\d+)-\d{{8}}-\d{{6}}\.db{ending}")
+    return sorted(
+        (int(found[1]), path) for path in folder.glob("backup-*") if (found := name.fullmatch(path.name))
+    )
 
 
 def copies_in(folder: Path) -> list[Path]:
@@ -37,48 +57,62 @@ def copies_in(folder: Path) -> list[Path]:
     ]
 
 
-def dated(folder: Path, kind: str, now: datetime) -> Path:
-    return folder / f"{kind}-{now.astimezone(UTC):%Y%m%d-%H%M%S-%f}.db"
-
-
 def write_backup(store_file: Path, target: Path) -> None:
     """Write one snapshot, without what was deleted. The target gets its name only once it is checked."""
-    draft = target.with_name(f"{target.name}.part")
     try:
-        draft.unlink(missing_ok=True)
-        draft.touch(mode=0o600)
-        with closing(_reading(store_file, frozen=False)) as source:
-            source.execute("VACUUM INTO ?", (str(draft),))
-        with closing(_reading(draft)) as copy:
-            _require_sound(copy)
-        draft.replace(target)
+        with _drafting(target) as draft:
+            with closing(_reading(store_file, frozen=not os.access(store_file.parent, os.W_OK))) as source:
+                source.execute("VACUUM INTO ?", (str(draft),))
+            with closing(_reading(draft)) as copy:
+                _require_sound(copy)
     except (OSError, sqlite3.Error) as error:
         raise StoreError(
             f"No backup was made at {target}: {getattr(error, 'strerror', error)}. The store and earlier "
             "backups are untouched. Check that folder and its free space, or run `backstory doctor`."
         ) from error
+
+
+@contextmanager
+def _drafting(target: Path) -> Iterator[Path]:
+    draft = target.with_name(f"{target.name}.part")
+    _discard(draft)
+    try:
+        draft.touch(mode=0o600)
+        yield draft
+        # Older backups are deleted next, and not every SQLite flushes what VACUUM INTO writes.
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
     finally:
-        if draft.exists():
-            draft.unlink()
+        _discard(draft)
+
+
+def _discard(draft: Path) -> None:
+    for ending in ("", "-journal", "-wal", "-shm"):
+        with suppress(OSError):
+            Path(f"{draft}{ending}").unlink()
 
 
 def restore_backup(backup: Path, store_file: Path, now: datetime) -> Restored:
     """Replace the store in one transaction. What was there is kept beside it, whole or damaged."""
     _check(backup)
-    aside = dated(store_file.parent, "replaced", now)
+    aside = store_file.with_name(f"replaced-{now.astimezone(UTC):%Y%m%d-%H%M%S-%f}.db")
     try:
+        for draft in store_file.parent.glob("replaced-*.part"):
+            _discard(draft)
         with closing(_reading(backup)) as source:
             try:
                 forgotten = _overwrite(store_file, source, aside)
             except sqlite3.DatabaseError as error:
-                if error.sqlite_errorname not in ("SQLITE_NOTADB", "SQLITE_CORRUPT"):
+                # One byte of the header can make a file read-only.
+                if not (is_damage(error) or code_of(error) == sqlite3.SQLITE_READONLY):
                     raise
                 _move_aside(store_file, aside)
                 forgotten = _overwrite(store_file, source, aside)
             sessions, notes = source.execute(_COUNTS).fetchone()
             lacking = len(forgotten - _tombstones(source))
     except (OSError, sqlite3.Error) as error:
-        if getattr(error, "sqlite_errorname", None) == "SQLITE_BUSY":
+        if code_of(error) == sqlite3.SQLITE_BUSY:
             raise ConflictError(
                 f"Another program has {store_file} open, such as `backstory ui` or `backstory serve`. "
                 "Nothing was changed. Close it, and restore again."
@@ -116,8 +150,7 @@ def _overwrite(store_file: Path, source: sqlite3.Connection, aside: Path) -> set
         live.executescript("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; BEGIN EXCLUSIVE; COMMIT")
         if live.execute("SELECT 1 FROM sqlite_master").fetchone():
             forgotten = _tombstones(live)
-            aside.touch(mode=0o600)
-            with closing(sqlite3.connect(aside)) as kept:
+            with _drafting(aside) as draft, closing(sqlite3.connect(draft)) as kept:
                 live.backup(kept)
         source.backup(live)
     return forgotten

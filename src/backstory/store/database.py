@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 IDENTITY = "identity"
 CHANGES = "changes"
+_REVISION = "SELECT version_num FROM alembic_version"
 _COUNTER = select(counters.c.value).where(counters.c.name == bindparam("name"))
 
 
@@ -88,6 +89,11 @@ class Store:
             raise StoreError(self.refusal)
         with self.connect() as connection:
             self._backend.begin_write(connection, wait=wait, repeatable=repeatable)
+            if connection.exec_driver_sql(_REVISION).scalar() != REVISION:
+                raise StoreError(
+                    f"A newer Backstory has upgraded the store at {self.label} since this one opened it. "
+                    "Nothing was changed. Restart this program, and upgrade it if it still refuses."
+                )
             yield connection
             connection.commit()
 
@@ -129,7 +135,7 @@ class Store:
 def stored_revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
-    return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    return connection.exec_driver_sql(_REVISION).scalar()
 
 
 def counter(connection: Connection, name: str) -> int:

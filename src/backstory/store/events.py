@@ -46,14 +46,13 @@ def list_events(
     *,
     session: str | None = None,
     limit: int | None = None,
+    as_written: bool = False,
 ) -> list[Event]:
-    """The caller's own, the latest first."""
+    """The caller's own, the latest first. `as_written` trusts no clock, for what no import brings."""
     query = select(events.c.time, events.c.details).where(
         events.c.kind == kind, events.c.owner == caller.owner
     )
     if session is not None:
         query = query.where(events.c.session == session)
-    return [
-        Event(*row)
-        for row in connection.execute(query.order_by(events.c.time.desc(), events.c.id.desc()).limit(limit))
-    ]
+    query = query if as_written else query.order_by(events.c.time.desc())
+    return [Event(*row) for row in connection.execute(query.order_by(events.c.id.desc()).limit(limit))]

@@ -14,7 +14,11 @@ from sqlalchemy.dialects.sqlite import Insert
 
 from backstory.model.errors import StoreError
 from backstory.store.backend import Ids, Rows, listed_ids
-from backstory.store.backups import copies_in
+from backstory.store.backups import copies_in, write_backup
+from backstory.store.sqlite_errors import explained
+
+# Other writers wait as long as a scrub does.
+_SCRUB_MILLISECONDS = 2000
 
 
 class Sqlite:
@@ -23,7 +27,8 @@ class Sqlite:
     def __init__(self, path: Path, patience: float, *, read_only: bool) -> None:
         self._path, self.label = path, str(path)
         try:
-            url = _read_only_url(path) if read_only else _made(path)
+            is_stuck = path.exists() and not os.access(path.parent, os.W_OK)
+            url = _read_only_url(path) if read_only or is_stuck else _made(path)
         except OSError as error:
             raise StoreError(
                 f"The store cannot be made in {path.parent}: {error.strerror}. "
@@ -41,8 +46,8 @@ class Sqlite:
     def connect(self) -> Connection:
         return self._engine.connect()
 
-    def explain(self, error: BaseException) -> None:
-        return None
+    def explain(self, error: BaseException) -> StoreError | None:
+        return explained(error, self._path)
 
     def begin_read(self, connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN")
@@ -53,28 +58,34 @@ class Sqlite:
         if wait:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             return
-        patience = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
-        connection.exec_driver_sql("PRAGMA busy_timeout=0")
-        try:
+        with _waiting_at_most(connection, 0):
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-        finally:
-            connection.exec_driver_sql(f"PRAGMA busy_timeout={patience:d}")
 
     @contextmanager
     def migrating(self, connection: Connection, found: str | None) -> Iterator[None]:
         from filelock import FileLock  # it loads asyncio
 
-        with FileLock(self._path.with_name("migration.lock"), mode=0o600):
+        try:
+            lock = FileLock(self._path.with_name("migration.lock"), mode=0o600).acquire()
+        except OSError as error:
+            raise StoreError(
+                f"The store at {self.label} cannot be set up for this version: {error.strerror}. "
+                "Nothing was changed. Check the folder's permissions and its free space."
+            ) from error
+        with lock:
             # Another process may have finished first, and its backup must stay.
             if found and connection.exec_driver_sql("SELECT * FROM alembic_version").scalar() == found:
-                backup = self._path.with_name(f"before-upgrade-{found}.db")
-                backup.unlink(missing_ok=True)
-                backup.touch(mode=0o600)
-                connection.exec_driver_sql("VACUUM INTO ?", (str(backup),))
+                write_backup(self._path, self._path.with_name(f"before-upgrade-{found}.db"))
             # This lets readers work beside a writer. The file keeps the setting.
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            self.begin_write(connection)
-            yield
+            # A column is changed by copying its table and dropping the old one, which would cascade.
+            connection.exec_driver_sql("PRAGMA foreign_keys=OFF")
+            try:
+                self.begin_write(connection)
+                yield
+            finally:
+                connection.rollback()
+                connection.exec_driver_sql("PRAGMA foreign_keys=ON")
 
     def insert(self, table: Table) -> Insert:
         return Insert(table)
@@ -119,7 +130,8 @@ class Sqlite:
         connection.exec_driver_sql("INSERT INTO words (words) VALUES ('optimize')")
         # `secure_delete` misses the copies that a page keeps of rows which have moved to another page.
         connection.exec_driver_sql("VACUUM")
-        return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+        with _waiting_at_most(connection, _SCRUB_MILLISECONDS):
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
 
     def backups(self) -> list[Path]:
         return copies_in(self._path.parent)
@@ -132,6 +144,16 @@ class Sqlite:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+@contextmanager
+def _waiting_at_most(connection: Connection, milliseconds: int) -> Iterator[None]:
+    patience = connection.exec_driver_sql("PRAGMA busy_timeout").scalar_one()
+    connection.exec_driver_sql(f"PRAGMA busy_timeout={min(patience, milliseconds):d}")
+    try:
+        yield
+    finally:
+        connection.exec_driver_sql(f"PRAGMA busy_timeout={patience:d}")
 
 
 def _made(path: Path) -> URL:

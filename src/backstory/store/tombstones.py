@@ -4,9 +4,9 @@ Besides an item's own key there are *marks*: that a session's title is gone, and
 an owner did before the tombstone's time is gone, whether it had been read or not.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select
 
@@ -19,6 +19,7 @@ from backstory.store.schema.access import private_tombstones
 from backstory.store.upserts import upsert
 
 MARK = "m-"
+_DAY = timedelta(days=1)
 _ANY = select(tombstones.c.key).limit(1)
 
 
@@ -97,6 +98,15 @@ def horizon(connection: Connection, owner: str, wanted: str | Place | None) -> d
     if isinstance(wanted, Place):
         marks += marks_sought(owner, wanted.name, projects.aliases_of(wanted))
     return max(buried(connection, marks).values(), default=None)
+
+
+def dating(
+    horizon: datetime | None, clock: Callable[[], datetime]
+) -> Callable[[datetime | None], datetime | None]:
+    """A horizon far ahead was set by a wrong clock, and must not keep out what is being said now."""
+    if horizon is None or horizon < (now := clock()) + _DAY:
+        return lambda time: time
+    return lambda time: horizon if time and abs(now - time) < _DAY else time
 
 
 @dataclass(frozen=True, slots=True)

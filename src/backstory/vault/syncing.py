@@ -158,6 +158,17 @@ class _Run:
         missing = len(self._found.files) < len(self._tracked) or INDEX not in self.folder.files
         self._state = self._ask(None if self._found.changed or missing else self._manifest.mark)
         self._manifest.role = self._state.role
+        if self._is_ahead_of_the_store():
+            self._manifest.notes.clear()
+            self.is_new, self._found = True, survey(self.folder, self._manifest)
+            self._state = self._ask(None)
+
+    def _is_ahead_of_the_store(self) -> bool:
+        """An older copy has taken the store's place, and its notes must not be written over the files."""
+        notes = self._state.notes or ()
+        return any(
+            note.id in self._tracked and self._tracked[note.id].version > note.version for note in notes
+        )
 
     def _ask(self, seen: str | None) -> VaultState:
         named = list(set(self._found.named.values()))
