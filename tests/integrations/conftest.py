@@ -1,3 +1,4 @@
+import asyncio
 import os
 
 import pytest
@@ -23,3 +24,18 @@ def opened(backend, placed_home, request):
         memory = Memory.open()
     with memory:
         yield memory
+
+
+@pytest.fixture
+def off_the_loop(opened, monkeypatch):
+    """Fail any call to the store that is made on a thread whose event loop is running."""
+    kind = type(opened._transport)
+    call = kind.call
+
+    def watched(self, operation, *returns, **arguments):
+        with pytest.raises(RuntimeError, match="no running event loop"):
+            asyncio.get_running_loop()
+        return call(self, operation, *returns, **arguments)
+
+    monkeypatch.setattr(kind, "call", watched)
+    return opened

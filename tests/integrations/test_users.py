@@ -1,11 +1,15 @@
+import importlib
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backstory import AccessError, InputError, Memory, NotFoundError
-from backstory.integrations.extras import needing
+from backstory.integrations.states import States, step
 from backstory.integrations.users import view_of
 from backstory.model.notes import role_folder, slug
+from backstory.model.states import under
 from backstory.model.users import role_of
 
 NAMES = st.lists(st.text("aA/=.- é", min_size=1, max_size=3) | st.text(min_size=1), min_size=1, max_size=2)
@@ -106,6 +110,26 @@ def test_a_key_reaches_only_its_owners_users(transport):
             as_user(key, user, shared=shared)
 
 
-def test_a_missing_extra_says_what_to_install():
-    with pytest.raises(ImportError, match=r"pip install 'backstory\[adk\]'"), needing("adk"):
-        import no_such_framework  # noqa: F401
+@pytest.mark.backends("http")
+def test_an_import_to_a_server_keeps_a_user_apart(transport, tmp_path):
+    with Memory.open(tmp_path / "own") as own:
+        said(view_of(own, "ann"), "anncat")
+        States(view_of(own, "ann"), "kit").write("chat", [step("put", "a", b"1")])
+        own.export(tmp_path / "all.jsonl")
+    served = transport._served
+    with Memory.open(served.url, key=served.key("shop")) as shop:
+        shop.import_export(tmp_path / "all.jsonl")
+        assert (pets(view_of(shop, "ann")), pets(shop)) == ({"anncat"}, set())
+        assert States(view_of(shop, "ann"), "kit").read("chat", under("")) == [{"a": b"1"}]
+
+
+@pytest.mark.parametrize(
+    ("extra", "framework"),
+    [("langgraph", "langgraph.checkpoint.base"), ("adk", "google.adk"), ("openai-agents", "agents")],
+)
+def test_a_missing_extra_says_what_to_install(extra, framework, monkeypatch):
+    name = f"backstory.integrations.{extra.replace('-', '_')}"
+    monkeypatch.setitem(sys.modules, framework, None)
+    monkeypatch.delitem(sys.modules, name, raising=False)
+    with pytest.raises(ImportError, match=rf"pip install 'backstory\[{extra}\]'"):
+        importlib.import_module(name)

@@ -2,12 +2,16 @@ import base64
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from backstory import ConflictError, InputError
+from backstory.model.scopes import Caller
 from backstory.model.states import MAX_WRITE, Message, State, Step, under
+from backstory.store.copying import copy_store
+from backstory.transport.in_process import InProcess
 from tests.machines import machines  # noqa: F401
 from tests.turns import bytes_on_disk
 
@@ -114,3 +118,11 @@ def test_an_import_takes_the_later_state_whole_and_none_that_was_forgotten(machi
     desk.takes(laptop)
     laptop.takes(desk)
     assert read(desk.transport) == read(laptop.transport) == {}
+
+
+@pytest.mark.backends("sqlite")
+def test_a_copy_to_postgres_keeps_the_state(transport, postgres_url):
+    write(transport, put("a", bytes(range(256))))
+    with closing(InProcess.open(postgres_url, Caller(), models="none")) as copy:
+        copy_store(transport.context.store, copy.context.store)
+        assert read(copy) == {"a": bytes(range(256))}
