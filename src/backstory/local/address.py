@@ -65,7 +65,10 @@ class Address:
             f"POST {path} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"
             f"Authorization: Bearer {token}\r\nContent-Length: {len(body)}\r\n\r\n"
         )
-        link = _socket.socket(_socket.AF_INET if port else _socket.AF_UNIX)
+        if sys.platform == "win32" or port:
+            link = _socket.socket(_socket.AF_INET)
+        else:
+            link = _socket.socket(_socket.AF_UNIX)
         pieces = []
         try:
             link.settimeout(max(seconds, 0.001))

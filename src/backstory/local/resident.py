@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -85,7 +84,7 @@ def stop_resident() -> bool:
             return True
     # The lock has been held all this time, and its holder wrote the card.
     with suppress(OSError):
-        os.kill(address.read_card()[0], signal.SIGTERM if sys.platform == "win32" else signal.SIGKILL)
+        os.kill(address.read_card()[0], getattr(signal, "SIGKILL", signal.SIGTERM))  # Windows has none
     if not _is_gone(address, ANSWER_SECONDS):
         raise StoreError(f"The resident does not stop. End the process that holds {address.lock}.")
     return True

@@ -120,13 +120,18 @@ def _opened(transport: Transport, root: Path) -> Iterator["_Run"]:
         raise InputError(f"The vault cannot be used: {problem(error.filename or root, error)}") from error
 
 
+def _start_of(path: Path, size: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(size)
+
+
 def _make_room(root: Path) -> None:
     if (root / OWN).is_symlink():
         raise InputError(f"{root / OWN} is a link, which may leave the vault. Remove it.")
     if (root / OWN).is_dir():
         return
     index = root / INDEX
-    if index.is_file() and not index.read_bytes().removeprefix(b"\xef\xbb\xbf").startswith(TITLE.encode()):
+    if index.is_file() and not _start_of(index, 100).removeprefix(b"\xef\xbb\xbf").startswith(TITLE.encode()):
         raise InputError(
             f"{index} is not Backstory's, and would be replaced. Rename it, or name another folder."
         )
@@ -346,7 +351,7 @@ class _Run:
         listed = [note for note in shown.values() if note.status in ("current", "pending")]
         index = render_index(listed, self._state.read_only).encode()
         with self._trying(INDEX):
-            if INDEX not in self.folder.files or (self.folder.root / INDEX).read_bytes() != index:
+            if INDEX not in self.folder.files or _start_of(self.folder.root / INDEX, len(index) + 1) != index:
                 self.folder.write(INDEX, index)
 
     def _write_note(self, note: Note, paths: dict[str, str]) -> None:
