@@ -9,7 +9,7 @@ from pathlib import Path
 from backstory import Memory, StoreError
 from backstory.local.resident import start_resident, stop_resident
 from faults import expect
-from faults.driving import command, hook
+from faults.driving import command, eventually, hook
 from faults.invented import RULE
 from faults.jobs import Job, Restoring
 from faults.next_schema import later_build
@@ -17,20 +17,23 @@ from faults.soundness import contents, require_same, require_sound, store_file
 
 # By offset and length: the whole header, its fields that SQLite checks, and the first page after it.
 PLACES = ((0, 100), (16, 2), (18, 1), (19, 1), (21, 3), (44, 4), (0, 4096), (100, 400))
+STATES = ("no resident", "a resident")
 # Closing the file in this process would drop the locks that this process holds on it.
 _OVERWRITE = (
     "import os, sys; os.pwrite(os.open(sys.argv[1], os.O_WRONLY), sys.stdin.buffer.read(), int(sys.argv[2]))"
 )
 
 
-def campaign(folder: Path, seed: int, places: tuple[tuple[int, int], ...] = PLACES) -> dict[str, object]:
+def campaign(
+    folder: Path, seed: int, places: tuple[tuple[int, int], ...] = PLACES, states: tuple[str, ...] = STATES
+) -> dict[str, object]:
     rng, job, counts = random.Random(seed), Restoring(folder), Counter[str]()
     for offset, length in places:
-        for state in ("no resident", "a resident"):
+        for state in states:
             job.start_over()
             try:
                 if state == "a resident":
-                    expect(start_resident(), "The resident does not start.")
+                    eventually(start_resident, "The resident does not start.")
                 noise = bytes(rng.randrange(129, 256) for _ in range(length))
                 counts[f"{state}: {_damage_and_restore(job, offset, noise)}"] += 1
             except Exception as error:

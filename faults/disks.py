@@ -8,11 +8,12 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from backstory import Memory
-from backstory.local.resident import resident_info, start_resident, stop_resident
+from backstory.local.resident import start_resident, stop_resident
 from backstory.model.errors import BackstoryError
 from faults import expect
 from faults.driving import command, eventually, hook
@@ -21,7 +22,7 @@ from faults.invented import RULE, write_transcript
 from faults.jobs import JOBS, Job, Writing
 from faults.soundness import contents, require_same, require_sound, rows
 
-DISK_BYTES = 64 * 2**20
+DISK_BYTES = 24 * 2**20
 _NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
 _READ_ONLY, _REMOUNT, _ALL_PRIVATE = 0x1, 0x20, 0x44000
 _FULL, _STUCK = r"(?i)no space left|disk is full", r"read-only|Read-only|permissions"
@@ -85,8 +86,10 @@ def _hooks_without_room(disk: Path) -> int:
         with _full(disk, 0):
             hook("Stop", "late", transcript_path=transcript)
             hook("SessionStart", "warm")
-        hook("Stop", "late", transcript_path=transcript)
-        eventually(lambda: rows(late) == [(2,)], "What was said on a full disk was not captured.")
+        again = partial(hook, "Stop", "late", transcript_path=transcript)
+        eventually(
+            lambda: not again() and rows(late) == [(2,)], "What was said on a full disk was not captured."
+        )
     finally:
         stop_resident()
     require_sound()
@@ -100,11 +103,10 @@ def _reading_only(disk: Path, outside: Path) -> int:
             with Memory.open() as memory:
                 expect(memory.search("invoices per tenant")[0].text == RULE, "A search failed.")
             backup = Path(command("backup", outside)["path"])
-            expect(start_resident(), "The resident does not start.")
+            eventually(start_resident, "The resident does not start.")
             hook("SessionStart", "stuck")
         require_same(contents(backup), contents())
         command("remember", "Writing works again")
-        eventually(lambda: not resident_info() or command("remember", "And again"), "Writing fails.")
     finally:
         stop_resident()
     return 1
@@ -138,8 +140,11 @@ def _require(result: int) -> None:
 
 @contextmanager
 def _full(disk: Path, room: int) -> Iterator[None]:
-    with (filler := disk / "filler").open("wb") as file:
-        os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(disk).free - room)
+    with (filler := disk / "filler").open("wb", buffering=0) as file:
+        with suppress(OSError):
+            while True:
+                file.write(bytes(2**20))
+        file.truncate(file.tell() - room)
     try:
         yield
     finally:

@@ -52,7 +52,7 @@ def kill(job: Job, run: Run, rng: random.Random, times: int) -> int:
 def _spread(rng: random.Random, times: int, steps: int, seconds: float) -> Iterator[Moment]:
     for number in range(times):
         share = (number + rng.random()) / times
-        yield Moment(seconds=share * seconds) if number % 3 == 1 else Moment(step=int(share * steps))
+        yield Moment(seconds=share * seconds) if number % 3 == 2 else Moment(step=int(share * steps))
 
 
 def write_through_resident(job: Job, moment: Moment) -> Fork:

@@ -91,8 +91,8 @@ def _kill(processes: list[psutil.Process]) -> int:
 
 def _memory_over(calls: int, rng: random.Random) -> dict[str, object]:
     """The hooks are sent as their program would send them, without a process for each."""
-    expect(info := start_resident(), "The resident does not start.")
-    resident, sizes = psutil.Process(info and info.pid), []
+    eventually(start_resident, "The resident does not start.")
+    [resident], sizes = _serving(), []
     events = (
         "SessionStart",
         "UserPromptSubmit",

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from backstory.home import data_folder
-from backstory.local.resident import stop_resident
+from backstory.local.resident import without_resident
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.scopes import Caller
 from backstory.operations.backups import NOT_SQLITE
@@ -55,7 +55,7 @@ def chosen_backup(named: str | None, caller: Caller) -> Path:
 def restore_store(backup: Path, caller: Caller) -> tuple[Restored, list[Path]]:
     """Also return the vaults, which may hold notes that are newer than the backup."""
     store = store_file(caller)
-    stop_resident()
-    restored = restore_backup(backup, store, datetime.now(UTC))
+    with without_resident():
+        restored = restore_backup(backup, store, datetime.now(UTC))
     with closing(Router.open(Path(data_folder()), caller, models="present")) as router:
         return restored, start_afresh(lambda role: router.acting_for(replace(caller, agent=role)))
