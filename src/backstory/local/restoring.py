@@ -1,12 +1,16 @@
 """Put a backup in the place of a store that may no longer open."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from backstory.home import data_folder
-from backstory.local.resident import without_resident
+from backstory.local.address import Address
+from backstory.local.resident import stop_resident
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.scopes import Caller
 from backstory.operations.backups import NOT_SQLITE
@@ -52,10 +56,24 @@ def chosen_backup(named: str | None, caller: Caller) -> Path:
     return path
 
 
+@contextmanager
+def _without_resident() -> Iterator[None]:
+    """Stop it, and keep the next that a hook starts waiting."""
+    address = Address()
+    address.make_folder()
+    with ExitStack() as held:
+        while True:
+            stop_resident()
+            with suppress(Timeout):
+                held.enter_context(FileLock(address.lock, timeout=0, mode=0o600))
+                break
+        yield
+
+
 def restore_store(backup: Path, caller: Caller) -> tuple[Restored, list[Path]]:
     """Also return the vaults, which may hold notes that are newer than the backup."""
     store = store_file(caller)
-    with without_resident():
+    with _without_resident():
         restored = restore_backup(backup, store, datetime.now(UTC))
     with closing(Router.open(Path(data_folder()), caller, models="present")) as router:
         return restored, start_afresh(lambda role: router.acting_for(replace(caller, agent=role)))
