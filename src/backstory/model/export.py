@@ -1,6 +1,6 @@
 """The records of an export. They are public: docs/export.md specifies them."""
 
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from datetime import UTC
 from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar, cast
@@ -93,6 +93,7 @@ class Version:
     task: Task | None
     would_supersede: Key | None
     quotable: bool
+    metadata: dict[str, JsonValue] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,7 +164,7 @@ def redacted(value: T) -> T:
     elif isinstance(value, dict):
         clean = {storable(name): redacted(part) for name, part in value.items()}
     elif is_dataclass(value) and not isinstance(value, type | StateRecord):
-        parts = {field.name: getattr(value, field.name) for field in fields(value)}
+        parts = {one.name: getattr(value, one.name) for one in fields(value)}
         clean = replace(value, **{name: _redacted_field(name, part) for name, part in parts.items()})
     return cast(T, clean)
 

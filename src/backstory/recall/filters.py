@@ -38,6 +38,8 @@ class Filters:
     """The key of the asking session, and the time from which it still sees its own turns."""
     folder: str | None = None
     """How the paths of the notes begin."""
+    note_rows: frozenset[int] | None = None
+    """The only notes to search, where the choice was made outside the database."""
 
     @property
     def looks_back(self) -> bool:
@@ -78,7 +80,8 @@ def allowed_notes(
     """The notes' passages."""
     wanted = np.zeros(catalog.notes.rows, np.bool_)
     query = select(notes.c.id).where(visible(notes, caller), *_wanted_notes(connection, caller, filters, now))
-    wanted[_ids(connection, query)] = True
+    rows = _ids(connection, query)
+    wanted[rows if filters.note_rows is None else list(filters.note_rows.intersection(rows))] = True
     allowed: Mask = wanted[catalog.passages.note] & catalog.passages.alive
     return allowed
 

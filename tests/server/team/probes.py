@@ -17,10 +17,11 @@ class Probe:
     body: dict | bytes | None = None
     method: str = "POST"
     query: dict = field(default_factory=dict)
+    route: str | None = None
 
     @property
     def name(self):
-        return f"tool {self.body['params']['name']}" if self.is_tool else self.path
+        return f"tool {self.body['params']['name']}" if self.is_tool else self.route or self.path
 
     @property
     def is_tool(self):
@@ -55,6 +56,7 @@ def probes(built):
         *_by_id(public, users, roles, hidden.dream),
         *_tools(public, users, roles),
         *_writes(public, users, roles),
+        *_mem0_and_memory_files(public, hidden),
         *_dreams_and_themes(public, users),
         get("/v1/export"),
         *_erasures(public, built.folder),
@@ -204,6 +206,27 @@ def _writes(public, users, roles):
     yield op("read_state", client="codex", session=None, spans=[{"start": "", "end": "z"}], of_users=True)
     yield op("put_item", namespace=["plans"], key="zanzibar", text="Ships sail on Mondays")
     yield op("items", query=PRIVATE)
+
+
+def _mem0_and_memory_files(public, hidden):
+    for role in ({}, {"agent": "user:zoe"}):
+        yield Probe("/v1/view_memories", {}, query=role)
+        file = {"command": "create", "path": "/memories/plans.md", "file_text": "Mine"}
+        yield Probe("/v1/change_memories", file, query=role)
+    yield from map(get, ("/v1/ping/", "/v1/entities/"))
+    for whose in ({"user_id": "zoe"}, {"agent_id": "shop"}):
+        yield Probe("/v3/memories/add/", {"messages": [{"content": PRIVATE}], **whose})
+        yield Probe("/v3/memories/search/", {"query": "Zanzibar", "filters": whose})
+        yield Probe("/v3/memories/", {"filters": whose})
+    for id in (*hidden.memories, hidden.users.note, public.memory):
+        path, route = f"/v1/memories/{id}/", "/v1/memories/{memory_id}/"
+        yield Probe(path, None, "GET", route=route)
+        yield Probe(f"{path}history/", None, "GET", route=f"{route}history/")
+        yield Probe(path, {"text": "Mine now"}, "PUT", route=route)
+        yield Probe("/v1/batch/", {"memories": [{"memory_id": id, "text": "Mine"}]}, "PUT")
+        yield Probe(path, None, "DELETE", route=route)
+    yield Probe("/v1/memories/", None, "DELETE", {"user_id": "zoe"})
+    yield Probe("/v2/entities/user/zoe/", None, "DELETE", route="/v2/entities/{type}/{name:path}/")
 
 
 def _dreams_and_themes(public, users):

@@ -31,6 +31,7 @@ ERROR = "ModuleNotFoundError: No module named 'cart'"
 
 KEEPERS = {
     "alice": {"owner": "alice", "admin": True},
+    "carol": {"owner": "carol"},
     "reviewer": {"owner": "carol", "role": "reviewer"},
     "elsewhere": {"owner": "bob", "stores": ("elsewhere",)},
 }
@@ -156,6 +157,7 @@ def _plant_public(server, keys):
         setattr(found, name, alice("remember", text=text, kind=kind, project="shop")["id"])
     alice("add_to_theme", theme=found.theme, members=["alices", found.note, found.other])
     alice("remember", text="Invoices are kept for ten years", project="billing")
+    found.memory = _plant_memory(server.http(keys["alice"]), "The shop opens at nine")
     if alice("dream")["changes"]:
         alice("apply_dream")
     return found
@@ -182,7 +184,19 @@ def _plant_private(server, keys, public, folder):
     elsewhere = server.caller(keys["elsewhere"])
     elsewhere("capture", **piece("zanzibar", f"{PRIVATE} {MARK}"))
     elsewhere("remember", text=f"{PRIVATE} {MARK}", project="zanzibar")
-    return SimpleNamespace(users=found[0], roles=found[1], dream=dream["id"])
+    memories = []
+    for http in (server.http(keys["alice"]), server.http(keys["carol"])):
+        memories.append(_plant_memory(http, f"{PRIVATE} {MARK}", user_id="zoe"))
+        file = {"command": "create", "path": "/memories/plans.md", "file_text": MARK}
+        http.post("/v1/change_memories?agent=user:zoe", json=file).raise_for_status()
+    return SimpleNamespace(users=found[0], roles=found[1], dream=dream["id"], memories=memories)
+
+
+def _plant_memory(http, text, **whose):
+    reply = http.post(
+        "/v3/memories/add/", json={"messages": [{"content": text}], "agent_id": "shop", **whose}
+    )
+    return reply.json()["results"][0]["id"]
 
 
 def _plant_notes(call, layer, top, public):

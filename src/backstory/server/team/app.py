@@ -16,6 +16,7 @@ from backstory.server.team.api import api_routes, json_response
 from backstory.server.team.faults import Refusal
 from backstory.server.team.gate import Gate, in_time
 from backstory.server.team.mcp_routes import McpRoutes
+from backstory.server.team.mem0_routes import CLIENT_HEADER, mem0_routes, unsupported
 from backstory.server.team.oauth import offer_oauth
 from backstory.server.team.openapi import description
 from backstory.server.team.team import Team
@@ -51,6 +52,7 @@ def build_app(team: Team, telemetry: Telemetry) -> ASGIApp:
         *open_routes,
         *api_routes(team),
         *transfer_routes(team),
+        *mem0_routes(team),
         *mcp.routes,
         Route("/openapi.json", openapi),
         Route("/metrics", telemetry.metrics),
@@ -65,6 +67,8 @@ def build_app(team: Team, telemetry: Telemetry) -> ASGIApp:
 
 
 async def _no_route(scope: Scope, receive: Receive, send: Send) -> None:
+    if CLIENT_HEADER in Request(scope).headers:
+        return await unsupported()(scope, receive, send)
     raise NotFoundError("There is no operation or route by that name. /openapi.json lists them.")
 
 

@@ -65,6 +65,7 @@ SECTIONS: dict[str, dict[str, Offer]] = {
     },
     "tasks": {"tasks": _READ, "add_task": _WRITE, "claim_task": _WRITE, "update_task": _WRITE},
     "agent frameworks": {"read_state": _READ, "record_state": _WRITE, "items": _READ, "put_item": _WRITE},
+    "Anthropic's memory tool": {"view_memories": _READ, "change_memories": _WRITE},
     "dreams": {
         # It reads all history, and may pay a language model.
         "dream": Offer("admin", writes=True, resumable=True),

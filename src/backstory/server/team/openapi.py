@@ -11,6 +11,7 @@ from pydantic_core.core_schema import TupleSchema
 from backstory.model.access import Grant
 from backstory.model.results import Merged
 from backstory.operations.context import OPERATIONS
+from backstory.server.team.mem0_routes import ENDPOINTS, Endpoint
 from backstory.server.team.offers import EXPORT, IMPORT, OFFERS, SECTIONS, Offer
 from backstory.transport.over_http import RETRY_HEADER
 from backstory.version import __version__
@@ -83,12 +84,7 @@ def description() -> Schema:
     types |= {"whoami": Grant, "import": Merged}
     for name in OFFERS:
         types |= {(name, "in"): _arguments_of(name), name: get_type_hints(OPERATIONS[name])["return"]}
-    made, shared = TypeAdapter.json_schemas(
-        [(key, "validation", TypeAdapter(kind)) for key, kind in types.items()],
-        ref_template="#/components/schemas/{model}",
-        schema_generator=_PlainLists,
-    )
-    content = {key: {"application/json": {"schema": schema}} for (key, _), schema in made.items()}
+    content, schemas = _described(types)
     paths: Schema = {}
     for section, offers in SECTIONS.items():
         for name, offer in offers.items():
@@ -96,6 +92,11 @@ def description() -> Schema:
             route["parameters"] += [_shared("parameters", "retry")] * offer.writes
             paths[f"/v1/{name}"] = {"post": route | {"requestBody": {"content": content[name, "in"]}}}
     paths |= _other_paths(content)
+    types = {one: get_type_hints(one.answer)["return"] for one in ENDPOINTS}
+    types |= {(one, "in"): _body_of(one) for one in ENDPOINTS if one.has_body}
+    of_mem0, its_schemas = _described(types, "Mem0")
+    for one in ENDPOINTS:
+        paths.setdefault(one.path.replace(":path", ""), {})[one.method.lower()] = _mem0_route(one, of_mem0)
     errors = {str(code): {"description": why, "content": content["error"]} for code, why in _ERRORS.items()}
     return {
         "openapi": "3.1.0",
@@ -107,12 +108,23 @@ def description() -> Schema:
         "security": [{"key": []}],
         "paths": paths,
         "components": {
-            "schemas": shared["$defs"],
+            "schemas": schemas | its_schemas,
             "parameters": _PARAMETERS,
             "responses": errors,
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _described(types: dict[Any, Any], prefix: str = "") -> tuple[dict[Any, Schema], Schema]:
+    """Return each type as a body's content, and the schemas that those refer to."""
+    made, shared = TypeAdapter.json_schemas(
+        [(key, "validation", TypeAdapter(kind)) for key, kind in types.items()],
+        ref_template=f"#/components/schemas/{prefix}{{model}}",
+        schema_generator=_PlainLists,
+    )
+    content = {key: {"application/json": {"schema": schema}} for (key, _), schema in made.items()}
+    return content, {prefix + name: schema for name, schema in shared["$defs"].items()}
 
 
 def _other_paths(content: Schema) -> Schema:
@@ -129,6 +141,27 @@ def _other_paths(content: Schema) -> Schema:
         "/metrics": {"get": _route("metrics", "server", "Give this replica's Prometheus metrics.", text)},
         "/health": {"get": health | {"security": []}},
     }
+
+
+def _mem0_route(one: Endpoint, content: dict[Any, Schema]) -> Schema:
+    route = _route(f"mem0_{one.answer.__name__}", "Mem0", inspect.getdoc(one.answer) or "", content[one])
+    route["parameters"].append(_shared("parameters", "store"))
+    for name in one.takes.model_fields:
+        if name in one.in_path:
+            route["parameters"].append(_parameter(name, "path", "") | {"required": True})
+        elif not one.has_body:
+            route["parameters"].append(_parameter(name, "query", ""))
+    return route | ({"requestBody": {"content": content[one, "in"]}} if one.has_body else {})
+
+
+def _body_of(one: Endpoint) -> type[BaseModel]:
+    fields: dict[str, Any] = {
+        name: (field.annotation, field)
+        for name, field in one.takes.model_fields.items()
+        if name not in one.in_path
+    }
+    title = f"{one.answer.__name__.title().replace('_', '')}Arguments"
+    return create_model(title, __config__=ConfigDict(extra="forbid"), **fields)
 
 
 def _route(name: str, section: str, text: str, gives: Schema, offer: Offer | None = None) -> Schema:
