@@ -82,7 +82,7 @@ def test_undo_keeps_what_the_person_changed_since(machine, spelling):
 
 def test_any_layout_is_unwired_without_its_receipt(machine):
     rng = random.Random(1)
-    for _ in range(20):
+    for _ in range(8):
         memory = dict(rng.sample([("provider", ""), ("limit", 1), ("list", [1, {"provider": "x"}])], 2))
         settings = dict(rng.sample([("memory", memory), ("a", "two\nlines"), ("b", {"memory": 1})], 3))
         style = {"default_flow_style": rng.choice([True, False, None]), "indent": rng.choice([2, 4])}

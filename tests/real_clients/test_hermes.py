@@ -21,6 +21,7 @@ def test_a_turn_gets_the_brief_a_recalled_fact_and_the_tools_and_is_captured_wit
     desk.backstory("setup", "--yes")
     desk.backstory("remember", DECISION, "--kind", "decision")
     desk.backstory("remember", FACT, "--kind", "reference")
+    desk.backstory("search", QUESTION)  # loads the models, for which a hook would not wait
     steps = [HERMES.search("invoices"), HERMES.shell("cat rate.txt"), {"text": "It is as noted."}]
 
     first, second, _ = desk.run(HERMES, "", *steps, more=["--query", QUESTION])
@@ -30,7 +31,7 @@ def test_a_turn_gets_the_brief_a_recalled_fact_and_the_tools_and_is_captured_wit
     assert FACT in recalled
     assert second.count(DECISION) > first.count(DECISION)
 
-    desk.backstory("ingest")
+    desk.backstory("ingest", "--words-only")
     [session] = desk.backstory("sessions", "--json")
     turns = desk.backstory("show", session["id"], "--json")["turns"]
     assert (session["client"], session["project"]) == ("hermes", "shop")
@@ -48,7 +49,7 @@ from agent.memory_manager import MemoryManager
 from plugins.memory import load_memory_provider
 
 def manager(**origin):
-    manager = MemoryManager()
+    manager = MemoryManager(external_prefetch_timeout=60)
     manager.add_provider(load_memory_provider("backstory"))
     manager.initialize_all("s1", **origin)
     return manager
@@ -80,7 +81,7 @@ seen.append(owner.build_system_prompt())
 owner.on_session_switch("s3", reset=True)
 seen.append(owner.build_system_prompt())
 owner.sync_all("Hello", "Hi")
-owner.shutdown_all()
+owner.flush_pending()
 print(json.dumps(seen))
 """
 
@@ -126,7 +127,7 @@ def test_an_instruction_comes_back_after_a_compaction_and_no_turn_is_captured_tw
 
     assert "Some work was under way." in request
     assert any(instruction in block.partition(CLOSING)[0] for block in request.split(OPENING)[1:])
-    desk.backstory("ingest")
+    desk.backstory("ingest", "--words-only")
     sessions = desk.backstory("sessions", "--json")
     turns = [turn for one in sessions for turn in desk.backstory("show", one["id"], "--json")["turns"]]
     assert sorted(turn["text"] for turn in turns if turn["form"] != "compaction") == sorted(
