@@ -8,21 +8,26 @@ from rich.table import Column
 from backstory.cli import options
 from backstory.cli.terminal import QUIET, Piece, advice, print_json, say, styled, table
 from backstory.cli.wording import count
+from backstory.home import data_folder
 from backstory.model.checks import Check
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "broken": ("✗", "bold red")}
 
 
 @click.command()
+@click.option("--reindex", is_flag=True, help="First make the search index anew, from history and notes.")
 @options.json_option
-def doctor(as_json: bool) -> None:
+def doctor(reindex: bool, as_json: bool) -> None:
     """It writes to the store, runs each client's hook and starts its MCP server. The probes leave
     nothing in your history. The exit status is 1 if something is broken; a warning leaves it 0.
     """
     from backstory.clients.base import Machine
     from backstory.clients.registry import CLIENTS
     from backstory.local.doctor import examine
+    from backstory.local.store_check import reindex_all
 
+    if reindex:
+        reindex_all(Path(data_folder()))
     checks: list[Check] = []
     for part, its in groupby(examine(Machine.current()), key=lambda check: check.part):
         if not as_json:

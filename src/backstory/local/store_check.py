@@ -5,7 +5,7 @@ import re
 import secrets
 import shlex
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from sqlite3 import SQLITE_READONLY
@@ -15,7 +15,10 @@ from sqlalchemy import delete
 from backstory.model.checks import Check
 from backstory.model.errors import ModelError, StoreError
 from backstory.model.redaction import redact
+from backstory.model.scopes import Caller
 from backstory.recall.models import Models
+from backstory.recall.reindexing import finds_its_last_passage, reindex
+from backstory.routing.stores import Stores
 from backstory.store.backend import FILE_NAME
 from backstory.store.database import Store, counter, set_counter
 from backstory.store.schema import counters
@@ -25,6 +28,7 @@ from backstory.store.sqlite_errors import code_of
 OWN = "backstory"
 own_check = partial(Check, OWN)
 
+_REINDEX = "Run `backstory doctor --reindex`."
 _NETWORK_DISKS = re.compile(
     r"nfs\d?|cifs|smb\w*|9p|afs|ceph|lustre|davfs|fuse\.(sshfs|rclone|glusterfs|s3fs)"
 )
@@ -45,7 +49,10 @@ def _cure(store: Store) -> str:
 
 
 def check_store(store: Store) -> Iterator[Check]:
-    yield _integrity(store)
+    yield (integrity := _integrity(store))
+    if integrity.state == "ok" and not finds_its_last_passage(store):
+        message = "The search index is damaged. History and notes are not."
+        yield own_check("index", "broken", message, _REINDEX)
     yield _write_and_read(store)
     if store.file and is_unscrubbed(store):
         message = "Text that was forgotten is still in the store's files."
@@ -69,7 +76,17 @@ def _integrity(store: Store) -> Check:
         verdict = str(cause_of(error))
     if verdict is None:
         return own_check("store", "ok", f"{store.label} is intact.")
-    return own_check("store", "broken", f"{store.label} is damaged: {verdict}", _cure(store))
+    # A newer SQLite checks the word index too.
+    cure = _REINDEX if "fts5" in verdict.lower() else _cure(store)
+    return own_check("store", "broken", f"{store.label} is damaged: {verdict}", cure)
+
+
+def reindex_all(folder: Path) -> None:
+    """Of each store that this machine can write to."""
+    with closing(Stores(folder, models="none")) as stores:
+        for name in filter(stores.exists, stores.settings.store_names):
+            if not (store := stores.context(name, Caller()).store).refusal:
+                reindex(store)
 
 
 def _write_and_read(store: Store) -> Check:

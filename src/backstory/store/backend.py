@@ -48,6 +48,9 @@ class Backend(Protocol):
 
     def unindex_words(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> None: ...
 
+    def clear_words(self, connection: Connection) -> None:
+        """Empty the word index without reading it, since it may be damaged."""
+
     def postings(self, connection: Connection, terms: Sequence[str]) -> Iterator[tuple[str, Ids]]:
         """Yield each term with the id of a passage for each time that it holds the term."""
 

@@ -158,6 +158,9 @@ class Postgres:
         )
         connection.exec_driver_sql(f"UPDATE postings SET ids = {left} FROM {its}", _columns(rows))
 
+    def clear_words(self, connection: Connection) -> None:
+        connection.exec_driver_sql("SET LOCAL statement_timeout = 0; DELETE FROM postings")
+
     def postings(self, connection: Connection, terms: Sequence[str]) -> Iterator[tuple[str, Ids]]:
         sql = """
             SELECT asked, (SELECT string_agg(array_to_string(ids, ','), ',') FROM postings WHERE term = asked)

@@ -97,6 +97,9 @@ class Sqlite:
         sql = "INSERT INTO words (words, rowid, terms) VALUES ('delete', ?, ?)"
         connection.exec_driver_sql(sql, list(rows))
 
+    def clear_words(self, connection: Connection) -> None:
+        connection.exec_driver_sql("INSERT INTO words (words) VALUES ('delete-all')")
+
     def postings(self, connection: Connection, terms: Sequence[str]) -> Iterator[tuple[str, Ids]]:
         sql = "SELECT group_concat(doc) FROM word_postings WHERE term = ?"
         return ((term, listed_ids(connection.exec_driver_sql(sql, (term,)).scalar())) for term in terms)
