@@ -3,6 +3,7 @@ import pytest
 from backstory.model.errors import ConflictError, InputError, NotFoundError
 from backstory.model.notes import Note
 from backstory.model.projects import KnownProject, Place
+from backstory.model.scopes import Caller
 
 
 def said(text):
@@ -102,3 +103,18 @@ def test_a_refusal_changes_nothing(memory, transport, operation, arguments, erro
     with pytest.raises(error):
         transport.call(operation, KnownProject, **arguments)
     assert {note.path for note in memory.notes()} == {note.path for note in notes}
+
+
+def test_a_session_is_moved_by_its_owner_alone_and_stays_as_it_grows(memory, transport):
+    memory.record(said("Carts expire in a day"), project="blog")
+    assert memory.search("carts")[0].project == "blog"
+    with pytest.raises(NotFoundError, match="no project"):
+        transport.call("move_session", KnownProject, session="1", into="shpo")
+    with pytest.raises(InputError, match="another's"):
+        transport.acting_for(Caller(owner="other")).call("move_session", object, session="1", into="blog")
+
+    transport.call("move_session", KnownProject, session="1", into=Place("shop", "/shop"))
+    memory.record([{"id": "2", "session": "1", "text": "Full carts last a week"}], project="blog")
+
+    assert len(memory.search("carts", project="shop", only_project=True)) == 2
+    assert {project.name: project.sessions for project in listed(transport)} == {"blog": 0, "shop": 1}

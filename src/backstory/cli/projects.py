@@ -64,6 +64,17 @@ def merge(source: str | Place, into: str | Place, caller: Caller, as_json: bool)
     _report("Merged into ", merged, as_json)
 
 
+@projects.command()
+@click.argument("session")
+@click.argument("into", type=options.name_or_folder)
+@options.agent_option
+@options.json_option
+def move(session: str, into: str | Place, caller: Caller, as_json: bool) -> None:
+    """File a session under another project. Notes stay where they are."""
+    moved = stores.reach(caller).call("move_session", KnownProject, session=session, into=into)
+    _report("Moved to ", moved, as_json)
+
+
 def _report(done: str, project: KnownProject, as_json: bool) -> None:
     if as_json:
         print_json(project)

@@ -1,19 +1,21 @@
-"""List, rename and merge projects."""
+"""List, rename and merge projects, and move a session to another."""
 
 from collections import defaultdict
 
 from sqlalchemy import ColumnElement, Connection, Table, func, select
 
-from backstory.model.errors import ConflictError, InputError
+from backstory.model.errors import ConflictError, InputError, NotFoundError
 from backstory.model.history import GIT
 from backstory.model.notes import slug
 from backstory.model.projects import KnownProject, Place
 from backstory.model.redaction import redact
 from backstory.model.validation import Name
 from backstory.operations.context import Context, operation
-from backstory.store import project_names, schema
+from backstory.store import history, project_names, schema
+from backstory.store.database import among
 from backstory.store.notes import holds
-from backstory.store.projects import require_project
+from backstory.store.owners import written_by
+from backstory.store.projects import ensure_project, require_project
 from backstory.store.visibility import visible
 
 
@@ -51,6 +53,21 @@ def merge_projects(context: Context, *, project: Name | Place, into: Name | Plac
         if source == target:
             raise InputError(f"Both are the project {target.name!r} already. Nothing was changed.")
         project_names.merge(connection, source, target, context.clock())
+        return _listed(connection, context)[target.id]
+
+
+@operation
+def move_session(context: Context, *, session: Name, into: Name | Place) -> KnownProject:
+    """File one of your own sessions under another project, where it stays as it grows."""
+    with context.store.write() as connection:
+        if (found := history.find_session(connection, context.caller, session)) is None:
+            raise NotFoundError(f"There is no session {session!r}. Nothing was changed.")
+        own = select(schema.sessions.c.key).where(written_by(schema.sessions, context.caller))
+        if not among(connection, own, schema.sessions.c.key, [found.key]):
+            raise InputError(f"{found.key} is another's, and only they can move it. Nothing was changed.")
+        # A folder may be new, but a name that is unknown is more likely mistyped.
+        target = (ensure_project if isinstance(into, Place) else require_project)(connection, into)
+        history.move_session(connection, found.key, target.id)
         return _listed(connection, context)[target.id]
 
 

@@ -137,6 +137,11 @@ def file_name(path: str) -> str:
     return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
+def move_session(connection: Connection, key: str, project_id: int) -> None:
+    id = connection.execute(select(sessions.c.id).where(sessions.c.key == key)).scalar_one()
+    _change_session(connection, id, {"project_id": project_id})
+
+
 def _change_session(connection: Connection, id: int, values: dict[str, Any]) -> None:
     changed = {**values, "revision": next_revision(connection)}
     connection.execute(update(sessions).where(sessions.c.id == id), changed)

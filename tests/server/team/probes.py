@@ -241,6 +241,7 @@ def _dreams_and_themes(public, users):
     yield op("split_theme", theme=public.theme, members=["own-1"], name="Zanzibar")
     yield op("rename_theme", theme=public.second_theme, name="Meals")
     yield op("merge_themes", theme=public.theme, others=[public.second_theme])
+    yield op("move_session", session="told", into="shop")
     yield op("rename_project", project="billing", name="zanzibar")
     yield op("merge_projects", project="zanzibar", into="shop")
 

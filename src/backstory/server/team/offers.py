@@ -94,6 +94,7 @@ SECTIONS: dict[str, dict[str, Offer]] = {
         "projects": _READ,
         "rename_project": Offer("admin", writes=True, resumable=True),
         "merge_projects": Offer("admin", writes=True),
+        "move_session": _PERSONS,
         "forget": _WRITE,
         "forget_remains": Offer("admin", writes=True, resumable=True),
     },
