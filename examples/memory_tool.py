@@ -11,7 +11,7 @@ from anthropic import Anthropic
 from backstory import Memory
 from backstory.integrations.anthropic import MemoryTool
 
-CREATE = {"command": "create", "path": "/memories/deploys.md", "file_text": "Deploys go to Fly.io.\n"}
+CREATE = {"command": "create", "path": "/memories/deploys.md", "file_text": "Deploys go to Frankfurt.\n"}
 REPLIES = [
     ("tool_use", {"type": "tool_use", "id": "toolu_1", "name": "memory", "input": CREATE}),
     ("end_turn", {"type": "text", "text": "Noted."}),
@@ -20,7 +20,8 @@ REPLIES = [
 
 def scripted_model(request: httpx2.Request) -> httpx2.Response:
     reason, block = REPLIES.pop(0)
-    return httpx2.Response(200, json={"role": "assistant", "content": [block], "stop_reason": reason})
+    message = {"role": "assistant", "content": [block], "stop_reason": reason}
+    return httpx2.Response(200, json=message | {"usage": {"input_tokens": 1, "output_tokens": 1}})
 
 
 client = Anthropic(api_key="none", http_client=httpx2.Client(transport=httpx2.MockTransport(scripted_model)))
@@ -30,7 +31,7 @@ with tempfile.TemporaryDirectory() as folder, Memory.open(folder) as memory:
     client.beta.messages.tool_runner(
         model="scripted",
         max_tokens=1024,
-        messages=[{"role": "user", "content": "Remember that we deploy to Fly.io."}],
+        messages=[{"role": "user", "content": "Remember that we deploy to Frankfurt."}],
         tools=[MemoryTool(memory)],
     ).until_done()
 

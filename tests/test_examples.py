@@ -9,7 +9,7 @@ import pytest
 
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 # Their frameworks take seconds to import, and other tests have done that in this process.
-RECALLING = ("adk_agent", "langgraph_agent", "openai_agents_agent")
+RECALLING = ("adk_agent", "langgraph_agent", "memory_tool", "openai_agents_agent")
 
 
 @pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.stem)
