@@ -42,8 +42,8 @@ class Fork:
 
     def _live(self, work: Callable[[], object], moment: Moment | None) -> None:
         try:
-            signal.alarm(_HUNG_SECONDS)
             if moment:
+                signal.alarm(_HUNG_SECONDS)
                 self._count_steps(moment.step)
             work()
             self.is_done.value = True

@@ -20,6 +20,9 @@ from backstory.store.dreamed import dreamer
 LEASE_SECONDS = 60
 BEAT_SECONDS = 0.3
 
+# Dreams of this process that ended while the store took no write, as on a full disk.
+_unreleased: set[str] = set()
+
 
 class CancelledError(Exception):
     pass
@@ -36,6 +39,8 @@ def running(connection: Connection, caller: Caller, now: datetime) -> jobs.Job |
 
 
 def _has_died(holder: str) -> bool:
+    if holder in _unreleased:
+        return True
     _, pid, host = holder.split(" ", 2)
     # On Windows the signal 0 is no mere question.
     if host != socket.gethostname() or os.name != "posix":
@@ -76,8 +81,10 @@ class Watch:
         finally:
             over.set()
             beating.join()
+            _unreleased.add(self._lease[1])
             with self._store.write(repeatable=True) as connection:
                 jobs.release(connection, *self._lease)
+            _unreleased.remove(self._lease[1])
 
     def reached(self, stage: str, done: int, total: int) -> None:
         """A point at which the dream can stop."""
