@@ -16,7 +16,8 @@ from tests.postgres import running_server
 from tests.statements import share_compiled_statements
 
 SHARED = Path(__file__).parents[2] / "shared"
-CLIENT_VARIABLES = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_", "ANTHROPIC_", "OPENAI_", "BACKSTORY_", "XDG_")
+CLIENTS = ("CLAUDE", "CODEX_", "GEMINI_", "OPENCODE_", "HERMES_", "OPENCLAW_")
+CLIENT_VARIABLES = (*CLIENTS, "ANTHROPIC_", "OPENAI_", "BACKSTORY_", "XDG_")
 
 # Models and compiled redaction rules are slow to make and hold no test's data, so all tests share them.
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path(__file__).parents[1] / ".test_cache")
