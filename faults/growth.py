@@ -13,6 +13,9 @@ from backstory.clients.base import Machine
 from backstory.local.ingest import ingest
 from backstory.model.redaction import redact, warm_up
 from backstory.model.scopes import Caller
+from backstory.recall.entities import entities_in
+from backstory.recall.errors_seen import failure_in
+from backstory.recall.terms import terms_of
 from backstory.routing.router import Router
 from faults import expect, live_in
 from faults.invented import sentence, write_transcript
@@ -122,6 +125,11 @@ def _redaction(size: int, folder: Path, rng: Random) -> Work:
     return lambda: [len(redact(text)) for text in texts]
 
 
+def _names(size: int, folder: Path, rng: Random) -> Work:
+    texts = [f"{start}{text}!" for text in _hostile(size) for start in ("", "import ")]
+    return lambda: [(len(entities_in(text)), failure_in("make", text), len(terms_of(text))) for text in texts]
+
+
 def _hostile_turns(size: int, folder: Path, rng: Random) -> Work:
     warm_up()
     for number, text in enumerate(_hostile(size)):
@@ -154,6 +162,7 @@ JOBS: dict[str, tuple[int, Callable[[int, Path, Random], Work]]] = {
     "an import of {} turns": (500, _import),
     "queries of {} characters": (2000, _query),
     "redacting hostile texts of {} characters": (5000, _redaction),
+    "reading names and errors in hostile texts of {} characters": (2000, _names),
     "taking in, showing and dreaming hostile turns of {} characters": (1000, _hostile_turns),
     "importing hostile markdown of {} characters": (1000, _hostile_notes),
 }

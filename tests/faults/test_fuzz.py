@@ -28,7 +28,7 @@ def test_a_parser_takes_its_seeds_and_gives_only_clear_errors_for_changed_ones(n
 
 
 @pytest.mark.parametrize(("name", "data"), FINDINGS, ids=[name for name, _ in FINDINGS])
-def test_what_fuzzing_found_stays_mended(name, data, tmp_path):
+def test_input_that_once_raised_a_bare_error_gives_a_clear_one(name, data, tmp_path):
     assert fault_in(BY_NAME[name].parse, data, tmp_path) is None
 
 

@@ -4,7 +4,7 @@ import re
 
 _ENDS = ".!。！"
 # From any of these on, the words may be pasted, or hang on a lead-in such as "Never do these:".
-_NOT_OWN_WORDS = re.compile(r"```|~~~|[:：]\s|：|^\s*(?:[>#<$]|[-*+•] |\d+[.)] )", re.MULTILINE)
+_NOT_OWN_WORDS = re.compile(r"```|~~~|[:：]\s|：|^[^\S\n]*(?:[>#<$]|[-*+•] |\d+[.)] )", re.MULTILINE)
 _SENTENCE_END = re.compile(r"(?:[.!?]\s|[。！？])\s*")
 _ABBREVIATION = re.compile(r"(?:\b\w|\.|\b(?:vs|etc|eg|ie|cf|incl|esp|approx))\.\s+$")
 _PAIRS = {"(": ")", "“": "”", "«": "»", "「": "」"}

@@ -37,8 +37,8 @@ _NO_NAME = re.compile(
     r"new|old|main|whole|entire|full|current|existing|standard|right|wrong|correct|first|last"
 )
 _IMPORTED = re.compile(
-    r"^\s*from ([a-z]\w+)[\w.]* import |^\s*import ([a-z]\w+)[\w.]*(?: as \w+)?$"
-    r"|(?:\bfrom |\brequire\()[\"']((?:@[\w-]+/)?[a-z][\w-]+)[\w/.-]*[\"']|No module named '(\w+)",
+    r"^[^\S\n]*from ([a-z]\w++)[\w.]* import |^[^\S\n]*import ([a-z]\w++)[\w.]*(?: as \w+)?$"
+    r"|(?:\bfrom |\brequire\()[\"']((?:@[\w-]+/)?[a-z][\w-]++)[\w/.-]*[\"']|No module named '(\w+)",
     re.MULTILINE,
 )
 _INSTALL = re.compile(

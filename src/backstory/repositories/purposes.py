@@ -24,7 +24,7 @@ _BOILERPLATE = re.compile(
 )
 _MARKERS = re.compile(r"""^(?:/\*+!?|\*+/?|//[/!]?|#+|-- |<!--|"{3}|'{3})|(?:\*/|-->|"{3}|'{3})$""")
 _NO_PROSE = re.compile(r"\s*(?:[#<|>]|!\[|\[!\[|```|\.\. |:\w+:)|.*\n[=~-]{3,}\s*$")
-_DESCRIPTION = re.compile(r'^\s*"?description"?\s*[:=]\s*"(.+)"', re.MULTILINE)
+_DESCRIPTION = re.compile(r'^[^\S\n]*"?description"?\s*[:=]\s*"(.+)"', re.MULTILINE)
 
 
 def purpose_of(path: str, content: bytes) -> str:

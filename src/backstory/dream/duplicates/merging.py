@@ -17,7 +17,7 @@ _LIMITS = re.compile(
     r"|n['’]t\b",
     re.IGNORECASE,
 )
-_LIST_OR_BLOCK = re.compile(r"^\s*(?:\d+[.)] |#|\||```|~~~)|:[ \t]*$", re.MULTILINE)
+_LIST_OR_BLOCK = re.compile(r"^[^\S\n]*(?:\d+[.)] |#|\||```|~~~)|:[ \t]*$", re.MULTILINE)
 
 
 def opening_of(text: str) -> Claim:
