@@ -1,6 +1,6 @@
 """Mem0's own client, on a Backstory server. Needs `pip install mem0ai`.
 
-It starts a server of its own, on a temporary folder. In your program, only the last lines are needed.
+`python mem0_client.py URL KEY` uses that server. Without arguments it starts one, on a temporary folder.
 """
 
 import json
@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 BACKSTORY = [sys.executable, "-m", "backstory"]
 
@@ -28,8 +28,8 @@ def own_server() -> Iterator[tuple[str, str]]:
                 server.terminate()
 
 
-with own_server() as (url, key):
-    from mem0 import MemoryClient  # it reads its two variables now
+with nullcontext(sys.argv[1:]) if sys.argv[1:] else own_server() as (url, key):
+    from mem0 import MemoryClient  # late, since it reads MEM0_TELEMETRY and MEM0_DIR when imported
 
     client = MemoryClient(api_key=key, host=url)
     print(client.add("I am allergic to peanuts.", user_id="alice")["message"])

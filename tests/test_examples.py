@@ -10,9 +10,13 @@ import pytest
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 # Their frameworks take seconds to import, and other tests have done that in this process.
 RECALLING = ("adk_agent", "langgraph_agent", "memory_tool", "openai_agents_agent")
+# test_mem0.py runs this one against a server that is up already.
+SLOW = {"mem0_client": pytest.mark.thorough}
 
 
-@pytest.mark.parametrize("file", EXAMPLES, ids=lambda file: file.stem)
+@pytest.mark.parametrize(
+    "file", [pytest.param(file, marks=SLOW.get(file.stem, ()), id=file.stem) for file in EXAMPLES]
+)
 def test_the_example_runs(file, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LANGSMITH_TRACING", "false")

@@ -2,10 +2,13 @@
 
 import asyncio
 import json
+import runpy
+import sys
 import threading
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import count
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -136,6 +139,13 @@ def test_the_async_client_finds_by_meaning(mem0, server, owner):
     every, usual, strict = asyncio.run(run())
     scores = [one["score"] for one in every["results"]]
     assert (texts(usual)[0], texts(strict), scores) == ("I am a vegetarian", [], sorted(scores, reverse=True))
+
+
+def test_the_example_runs_against_a_given_server(mem0, server, owner, monkeypatch, capsys):
+    example = str(Path(__file__).parents[3] / "examples/mem0_client.py")
+    monkeypatch.setattr(sys, "argv", [example, server.url, server.key(owner)])
+    runpy.run_path(example)["client"].client.close()
+    assert capsys.readouterr().out.endswith("I am allergic to peanuts.\n")
 
 
 def test_filters_choose_before_any_limit(client):
