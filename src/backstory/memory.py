@@ -60,7 +60,8 @@ class Memory:
     ) -> None:
         self._outside = outside
         self._transport, self._call, self._workplace = transport, transport.call, workplace
-        self._as_role, self._role = as_role or (lambda _: transport), role
+        self._as_role: AsRole = as_role or (lambda _: transport)
+        self._role = role
 
     @classmethod
     def open(
@@ -91,12 +92,13 @@ class Memory:
         data = Path(location or data_folder()).expanduser()
         return cls(transport, as_role, Workplace(data, folder), agent, Outside(data, caller))
 
-    def _freshen(self, project: str | None = None) -> Place | None:
-        """Look at the code on this machine, against which a read is checked. Return where the caller is."""
-        if self._workplace is None:
-            return None
-        self._workplace.freshen(self._transport, project)
-        return self._workplace.place()
+    def _freshen(self, project: str | None = None) -> None:
+        """Look at the code on this machine, against which a read is checked."""
+        if self._workplace:
+            self._workplace.freshen(self._transport, project)
+
+    def _here(self) -> Place | None:
+        return self._workplace.place() if self._workplace else None
 
     def record(self, turns: Iterable[Mapping[str, object]], *, project: str | None = None) -> Recorded:
         """Add mappings with `text`, and optionally `id`, `session`, `time` and `speaker`, to history.
@@ -381,7 +383,8 @@ class Memory:
 
         `offset` and `limit` page through a session's turns, and the result's `more` is the next offset.
         """
-        return self._call("show", Detail, id=id, offset=offset, limit=limit, here=self._freshen())
+        self._freshen()
+        return self._call("show", Detail, id=id, offset=offset, limit=limit, here=self._here())
 
     def notes(
         self,
@@ -400,6 +403,7 @@ class Memory:
         `stale` keeps those whose code has changed or gone.
         `as_of` lists what was true then, and `known_at` answers as the store would have then.
         """
+        self._freshen(project)
         return self._call(
             "notes",
             list[Note],
@@ -408,7 +412,7 @@ class Memory:
             retired=retired,
             pending=pending,
             stale=stale,
-            here=self._freshen(project),
+            here=self._here(),
             limit=limit,
             as_of=as_of,
             known_at=known_at,

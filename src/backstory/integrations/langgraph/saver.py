@@ -61,7 +61,7 @@ class BackstorySaver(Adapter, BaseCheckpointSaver[str]):
         """Return the checkpoint that `config` names, or its thread's latest."""
         thread, ns = self._place(config)
         head = thread.head(ns, get_checkpoint_id(config))
-        found = head and _whole(thread, head)
+        found = _whole(thread, head) if head else None
         if not ns:
             seen, values = self._seen(thread.id), found.checkpoint["channel_values"] if found else {}
             seen.checkpoint = found.checkpoint["id"] if found else None
@@ -77,10 +77,10 @@ class BackstorySaver(Adapter, BaseCheckpointSaver[str]):
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
         """List checkpoints, the latest first. `filter` names values that their metadata must equal."""
-        id, end = config and get_checkpoint_id(config), before and get_checkpoint_id(before)
+        id, end = (get_checkpoint_id(one) if one else None for one in (config, before))
         found = (
             whole
-            for thread, head in self._heads(config, end or None)
+            for thread, head in self._heads(config, end)
             if (not id or head.id == id) and (not end or head.id < end)
             if all(head.metadata.get(name) == value for name, value in (filter or {}).items())
             if (whole := _whole(thread, head))
