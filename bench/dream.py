@@ -1,6 +1,6 @@
 """How a dream's time grows with the sessions that it reads, and with the store around them.
 
-python -m bench.dream [--sessions 50] [--rounds 8]
+python -m bench.dream [--sessions 50] [--rounds 24]
 """
 
 import argparse
@@ -9,7 +9,8 @@ import random
 import re
 import tempfile
 import time
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from importlib.metadata import distribution
 from pathlib import Path
@@ -93,28 +94,35 @@ def timed_dream(store: InProcess) -> tuple[float, int]:
     return time.process_time() - began, len(dream.changes)
 
 
-def measure(sessions: int, rounds: int) -> tuple[float, float]:
-    """Return the time of a first dream, and the mean of those that follow one new session each."""
-    with tempfile.TemporaryDirectory() as folder, closing(InProcess.open(Path(folder), Caller())) as store:
-        for number in range(sessions):
-            add_session(store, number)
-        whole, changes = timed_dream(store)
-        single = []
-        for number in range(sessions, sessions + rounds):
-            add_session(store, number)
-            single.append(timed_dream(store)[0])
-    print(f"{sessions:,} sessions: {whole:.2f} s for {changes:,} changes; one more, {fmean(single):.2f} s")
-    return whole, fmean(single)
+def measure(sizes: Sequence[int], rounds: int) -> list[tuple[float, float]]:
+    """For each store, the time of a first dream, and the mean of those that follow one new session each."""
+    with ExitStack() as stack:
+        stores = []
+        for sessions in sizes:
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            stores.append(stack.enter_context(closing(InProcess.open(Path(folder), Caller()))))
+            for number in range(sessions):
+                add_session(stores[-1], number)
+        firsts = [timed_dream(store) for store in stores]
+        singles: list[list[float]] = [[] for _ in sizes]
+        # In turn, so that the machine's other work weighs on all alike.
+        for more in range(rounds):
+            for sessions, store, times in zip(sizes, stores, singles, strict=True):
+                add_session(store, sessions + more)
+                times.append(timed_dream(store)[0])
+    for sessions, (whole, changes), times in zip(sizes, firsts, singles, strict=True):
+        print(f"{sessions:,} sessions: {whole:.2f} s for {changes:,} changes; one more, {fmean(times):.2f} s")
+    return [(whole, fmean(times)) for (whole, _), times in zip(firsts, singles, strict=True)]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sessions", type=int, default=50, help="in the small store; the large has 10 times")
-    parser.add_argument("--rounds", type=int, default=8, help="of one new session")
+    parser.add_argument("--rounds", type=int, default=24, help="of one new session")
     arguments = parser.parse_args()
     print("To load the models, and not counted:")
-    measure(8, 1)
-    small, large = (measure(arguments.sessions * times, arguments.rounds) for times in (1, 10))
+    measure([8], 1)
+    small, large = measure([arguments.sessions, 10 * arguments.sessions], arguments.rounds)
     print(f"10 times the sessions: {large[0] / small[0]:.1f} times the CPU time; target 12")
     print(
         f"One new session in the large store: {large[1] / small[1]:.2f} times the small one's; target about 1"

@@ -1,6 +1,6 @@
 import pytest
 
-from backstory.dream import saved
+from backstory.dream import lessons, saved
 from backstory.dream.commands import STEP
 from backstory.dream.commands.sightings import sightings_in
 from tests.dream.dreaming import SQLITE, both, dream
@@ -130,3 +130,12 @@ def test_recorded_turns_show_commands_too(transport, memory):
     memory.record([{"session": session, **said} for session in "ab"], project="shop")
     dream(transport, STEP)
     assert listed(memory) == ["- Test: `make test`"]
+
+
+def test_a_command_that_a_lesson_gives_is_not_listed_beside_it(transport):
+    works = ok("source .venv/bin/activate && pytest", "4 passed")
+    work(transport, bad("pytest", "bash: pytest: command not found", 127), works, works, works)
+    assert [one.kind for one in dream(transport, lessons.STEP, STEP)] == ["lesson"]
+
+    work(transport, works)
+    assert dream(transport, lessons.STEP, STEP) == []

@@ -230,7 +230,7 @@ def test_what_made_a_command_pass_is_a_lesson(name):
     *lines, words = TEACHING[name]
     [lesson] = lessons(*lines)
     assert words in lesson.text
-    assert not lesson.must_recur
+    assert lesson.must_recur == (name == "library changed under the work")
     assert "/home/kim" not in lesson.text
 
 

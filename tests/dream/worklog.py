@@ -63,3 +63,8 @@ def unstored(*lines, client="claude-code"):
         )
         for turn in _turns(lines, 0)
     ]
+
+
+def commit(*paragraphs):
+    message = "\n\n".join(paragraphs)
+    return ok(f"git commit -m \"$(cat <<'EOF'\n{message}\nEOF\n)\"")

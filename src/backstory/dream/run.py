@@ -140,7 +140,7 @@ class Run:
         self._consult(chosen)
         with self._store.read() as connection:
             self._require_undisturbed(connection)
-            sieve = self._propose(connection, steps, chosen)
+            sieve, derived = self._propose(connection, steps, chosen)
             is_whole = not (self._choice.sessions or self._choice.project_id)
             revision = counter(connection, CHANGES) if is_whole else None
         waiting = self._dreamer.waiting if self._dreamer else {}
@@ -151,6 +151,8 @@ class Run:
             self._watch.renew(connection)
             self._watch.reached("saving", 0, 0)
             dreams.keep_changes(connection, self._caller, self._log.id, sieve.kept, reach)
+            for name, its in derived.items():
+                observations.add_observations(connection, name, [*map(_row, its)])
             dreamed.postpone(connection, self._caller, waiting)
             if not sieve.kept:
                 dreams.take_reach(connection, self._log.id)
@@ -191,7 +193,9 @@ class Run:
                 for number, _ in enumerate(readings, 1):
                     self._watch.reached("asking the model", number, len(chosen))
 
-    def _propose(self, connection: Connection, steps: Sequence[Step], chosen: Sequence[Session]) -> Sieve:
+    def _propose(
+        self, connection: Connection, steps: Sequence[Step], chosen: Sequence[Session]
+    ) -> tuple[Sieve, dict[str, list[Observation]]]:
         choice, caller = self._choice, self._caller
         of_project = [notes.c.project_id == choice.project_id] if choice.project_id else []
         new = [] if choice.sessions else dreamed.undreamed_notes(connection, caller, *of_project)
@@ -199,12 +203,14 @@ class Run:
             connection, caller, self._settings, self._models, self._clock(), chosen, new, choice.steering, ()
         )
         sieve = Sieve(connection, caller)
+        derived: dict[str, list[Observation]] = {step.name: [] for step in steps}
         # A step can take minutes in a first dream, and reads all the while.
         event.listen(connection, "before_execute", lambda *_: self._watch.stop_if_cancelled())
         for number, step in enumerate(steps):
             self._watch.reached(step.name, number, len(steps))
-            sieve.take(step.name, step.propose(replace(snapshot, proposed=sieve.changes)))
-        return sieve
+            its = replace(snapshot, proposed=sieve.changes, keep=derived[step.name].append)
+            sieve.take(step.name, step.propose(its))
+        return sieve, derived
 
     def _require_undisturbed(self, connection: Connection) -> None:
         if counter(connection, dreamed.FORGETTINGS) != self._forgettings:

@@ -42,6 +42,8 @@ class Snapshot:
     steering: str
     proposed: Sequence[Change]
     """What the earlier steps of this dream propose."""
+    keep: Callable[[Observation], None] = lambda _: None
+    """For what was costly to derive from a session. It lasts as long as what the step observed there."""
 
 
 @dataclass(frozen=True, slots=True)

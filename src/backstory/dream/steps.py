@@ -2,7 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-from backstory.dream import archiving, commands, corrections, dates, duplicates, lessons, promotion, themes
+from backstory.dream import (
+    archiving,
+    commands,
+    corrections,
+    dates,
+    duplicates,
+    explanations,
+    lessons,
+    promotion,
+    themes,
+)
 from backstory.dream.step import Step
 
 if TYPE_CHECKING:
@@ -13,6 +23,7 @@ def in_order(model: "Dreamer | None") -> list[Step]:
     """Notes are first found, then tidied, and then grouped."""
     return [
         lessons.STEP,
+        explanations.STEP,
         commands.STEP,
         corrections.STEP,
         *([model.extraction] if model else []),

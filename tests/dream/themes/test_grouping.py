@@ -1,6 +1,9 @@
 import pytest
 
-from backstory.dream.themes import STEP
+from backstory.dream.themes import STEP, meaning
+from backstory.model.scopes import Caller
+from backstory.store.history import session_turns
+from backstory.store.observations import observed
 from tests.dream.dreaming import dream
 from tests.dream.themes.histories import history, keys, pairwise_f1, parsed, record, themes
 
@@ -18,8 +21,7 @@ def test_features_are_found_across_repositories(transport, name, at_a_time, text
         after = {(theme.id, theme.name, theme.path) for theme in themes(transport)}
         assert {id for id, *_ in before - after} == merged
 
-    # The history that no rule was tuned on scores 0.847 over several dreams.
-    assert pairwise_f1(transport, sittings) >= (0.8 if (name, at_a_time) == ("clinic", 8) else 0.85)
+    assert pairwise_f1(transport, sittings) >= 0.85
     assert dream(transport, STEP) == []
     assert dream(transport, STEP, again=True) == []
 
@@ -71,3 +73,37 @@ a|web|4|main|Receipt.tsx|TAX-1 the receipt prints badly|It has print styles.
     dream(transport, STEP)
 
     assert [len(theme.sessions) for theme in themes(transport)] == [5]
+
+
+@pytest.mark.backends("sqlite", "postgres")
+def test_a_strand_is_embedded_once_for_each_model_and_its_vector_is_forgotten_with_it(
+    transport, memory, monkeypatch
+):
+    def kept():
+        sessions = keys(transport).values()
+        with transport.context.store.read() as connection:
+            return [
+                (one.session, one.key)
+                for one in observed(connection, Caller(), meaning.KIND, sessions=sessions)
+            ]
+
+    def dream_of(number):
+        embedded.clear()
+        record(transport, parsed(f"a|api|{number}|main|tax.py|Add Norwegian VAT rate {number}|Done.", number))
+        dream(transport, STEP)
+        return len(embedded)
+
+    embedded, embed = [], meaning.Meaning._embed
+    monkeypatch.setattr(meaning.Meaning, "_embed", lambda *given: embedded.append(given) or embed(*given))
+
+    assert [dream_of(number) for number in (1, 2, 3)] == [0, 2, 1]
+    monkeypatch.setattr(meaning.Meaning, "_fine", None)
+    assert dream_of(4) == 4
+    first = keys(transport)["10"]
+    assert len({model for session, model in kept() if session == first}) == 2
+
+    with transport.context.store.read() as connection:
+        reply = session_turns(connection, first)[-1]
+    memory.forget(reply.id)
+    assert kept()
+    assert first not in dict(kept())

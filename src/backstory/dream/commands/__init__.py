@@ -10,7 +10,7 @@ from sqlalchemy import select
 from backstory.dream.commands.choosing import Habit, habits_of
 from backstory.dream.commands.purposes import Usage
 from backstory.dream.commands.sightings import Sighting, sightings_in
-from backstory.dream.peers import in_project
+from backstory.dream.peers import coming_notes, in_project
 from backstory.dream.runs import with_runs
 from backstory.dream.saved import citing, notes_with
 from backstory.dream.shell import as_code
@@ -79,8 +79,10 @@ def _change(snapshot: Snapshot, project: str, habits: Sequence[Habit]) -> Change
 
 
 def _are_saved(snapshot: Snapshot, project: str, commands: Sequence[str]) -> bool:
-    others = (notes.c.author != "dream", notes.c.status == "current")
-    return all(notes_with(snapshot, project, [command], *others) for command in commands)
+    """A lesson of this dream or an earlier one may name them too."""
+    coming = "\n".join(note.text for note in coming_notes(snapshot) if note.project == project)
+    others = ((notes.c.author != "dream") | (notes.c.kind == "lesson"), notes.c.status == "current")
+    return all(as_code(one) in coming or notes_with(snapshot, project, [one], *others) for one in commands)
 
 
 def _text(project: str, habits: Sequence[Habit]) -> str:

@@ -88,13 +88,13 @@ def by_hook(
 def by_new_interface(
     session: Session, failed: StoredTurn, failure: Failure, after: Sequence[StoredTurn]
 ) -> Lesson | None:
-    """How a library has changed is worth knowing, even in the middle of the work of following it."""
+    """How a library has changed is worth knowing once it trips a second session. The first followed it."""
     error = next(iter(failure.lines.values()))
     end = next((at for at, turn in enumerate(after) if passes(failed, failure, turn)), None)
     if failure.asserts or not end or not any(turn.form == "edit" for turn in after[:end]):
         return None
     if cause := cause_in(after[: min(end, 8)], error, LIBRARY_CHANGE, shared=2):
-        return lesson_of(session, "edit", error, [failed, after[end]], (), cause)
+        return replace(lesson_of(session, "edit", error, [failed, after[end]], (), cause), must_recur=True)
     return None
 
 

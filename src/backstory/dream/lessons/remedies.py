@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 
 from backstory.dream.commands.purposes import usage_of
-from backstory.dream.lessons.causes import LASTING_CAUSE, cause_in
+from backstory.dream.lessons.causes import LASTING_CAUSE, LIBRARY_CHANGE, cause_in
 from backstory.dream.lessons.lesson import Lesson, lesson_of
 from backstory.dream.shell import gist, parts_of, portable, went_well
 from backstory.model.results import Session, StoredTurn
@@ -146,4 +146,5 @@ def _from_edit(
     if cause is None or failure.asserts or len(edited) > 2:
         return None
     files = [portable(file, session) for file in edited if configures or _is_in([file], failure.sources)]
-    return lesson_of(session, "edit", fix.error, [fix.failed, *fix.steps, fix.passed], files, cause)
+    lesson = lesson_of(session, "edit", fix.error, [fix.failed, *fix.steps, fix.passed], files, cause)
+    return replace(lesson, must_recur=not configures and bool(LIBRARY_CHANGE.search(cause[0])))

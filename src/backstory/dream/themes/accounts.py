@@ -1,31 +1,25 @@
-"""What one session asked and reached on a theme, in its own words."""
+"""What one session did on a theme, in its own words."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import dropwhile
 
 from sqlalchemy import Connection
 
+from backstory.dream.commits import is_upkeep
+from backstory.dream.exchanges import Turns
 from backstory.dream.themes.cues import Cue, closing_replies, cues_of
-from backstory.dream.themes.strands import Turns, branch_of, strands_of
+from backstory.dream.themes.deeds import TEST_FILE, Cited, Deed, deeds_in
+from backstory.dream.themes.strands import branch_of, strands_of
 from backstory.model.results import Session
 from backstory.recall.briefs.activity import commits_of, files_of, relative
-from backstory.recall.briefs.asks import ask_in, is_chore, is_paste, plan_title, says_something
-from backstory.recall.briefs.prose import sentences
-from backstory.recall.briefs.replies import announces, report_in
+from backstory.recall.briefs.asks import ask_in
+from backstory.recall.briefs.replies import report_in
 from backstory.recall.relevance import subject_words
 from backstory.store.history import session_turns
 
-ASK_LENGTH, OUTCOME_LENGTH = 200, 260
-Cited = tuple[str, str]
-"""A text and the id of its turn."""
-
-_TEST = re.compile(r"(?<![a-z])(?:test|spec)s?(?![a-z])")
-# Such as "fix(api): " or "Plan: ".
-_LABEL = re.compile(r"^[\w/ -]{1,20}(?:\([^)]*\))?!?: ")
+_TOUCH_UP = 5
 
 
 @dataclass(frozen=True)
@@ -61,70 +55,33 @@ class Account:
         return files_of(self.session, self.turns, "edit")
 
     @cached_property
-    def commits(self) -> list[Cited]:
-        return list(commits_of(self.turns).items())[::-1]
+    def deeds(self) -> list[Deed]:
+        return deeds_in(self.session, self.turns)
 
-    @cached_property
-    def edits(self) -> Counter[str]:
-        """How many edits each request led to, and each reply or commit tells of, by the id of its turn."""
-        edits: Counter[str] = Counter()
-        commits, asked, uncommitted = {id for _, id in self.commits}, self.turns[0].id, 0
-        for turn in self.turns:
-            if turn.form == "edit":
-                edits[asked] += 1
-                uncommitted += 1
-            elif turn.id in commits:
-                edits[turn.id], uncommitted = uncommitted, 0
-            elif turn.form in ("prompt", "plan") and not turn.thread:
-                asked = turn.id
-            elif turn.form == "reply":
-                edits[turn.id] = edits[asked]
-        return edits
+    @property
+    def is_upkeep(self) -> bool:
+        asks = [turn.text[:120] for turn in self.turns if turn.form == "prompt"]
+        return not self.deeds and any(map(is_upkeep, [*asks, *commits_of(self.turns)]))
 
-    @cached_property
-    def asks(self) -> list[Cited]:
-        asking = [
-            turn
-            for number, turn in enumerate(self.turns)
-            if (turn.form == "prompt" and not turn.thread)
-            or (number == 0 and turn.form in ("plan", "delegation"))
-            if says_something(turn) and not is_chore(turn)
-        ]
-        typed = [turn for turn in asking if not is_paste(turn)] or asking
-        return [(relative(ask_in(turn, ASK_LENGTH), self.session), turn.id) for turn in typed[:20]]
+    @property
+    def main_deeds(self) -> list[Deed]:
+        """Beside a large change, a small one is a touch-up."""
+        largest = max((deed.edits for deed in self.deeds), default=0)
+        return [deed for deed in self.deeds if deed.edits * _TOUCH_UP >= largest or deed.commits]
 
-    @cached_property
-    def outcomes(self) -> list[Cited]:
-        replies = [turn for turn in closing_replies(self.turns) if not announces(turn.text)][-20:]
-        # What was said of a change is an outcome. The rest are answers along the way.
-        changes = [turn.time for turn in self.turns if turn.form == "edit"]
-        replies = [turn for turn in replies if changes and turn.time >= changes[0]] or replies
-        gists = (
-            (report_in(relative(turn.text, self.session), OUTCOME_LENGTH).gist, turn.id) for turn in replies
-        )
-        # "Done. All tests pass." is how half of all reports begin.
-        said = [(" ".join(dropwhile(_says_little, sentences(gist))), id) for gist, id in gists]
-        return [(gist, id) for gist, id in said if gist]
+    @property
+    def talk(self) -> list[str]:
+        """How the prompts and the closing replies begin."""
+        asks = [ask_in(turn, 200) for turn in self.turns if turn.form == "prompt" and not turn.thread]
+        reports = [report_in(turn.text, 260).gist for turn in closing_replies(self.turns)[-20:]]
+        return [relative(text, self.session) for text in (*asks[:20], *reports)]
 
-    @cached_property
-    def headlines(self) -> list[Cited]:
-        """What somebody wrote to sum the work up."""
-        plans = [(_LABEL.sub("", plan_title(turn)), turn.id) for turn in self.turns if turn.form == "plan"]
-        commits = [(_LABEL.sub("", subject), id) for subject, id in self.commits]
-        # Where a client gives no title, the opening prompt stands in for one.
-        opening = self.turns[0]
-        title = self.session.title
+    @property
+    def title(self) -> str | None:
+        """Where a client gives none, the opening prompt stands in for one."""
+        opening, title = self.turns[0], self.session.title
         is_titled = opening.time <= self.session.started and title[:20] not in " ".join(opening.text.split())
-        return [*commits, *plans, *[(title, opening.id)] * is_titled]
-
-
-def most_telling(
-    texts: list[Cited], worth: Mapping[str, float], share: float, edits: Mapping[str, int] | None = None
-) -> Cited | None:
-    """The first that says at least this share of what the best says of the work."""
-    scores = [telling(text, worth) * (1 + (edits or {}).get(id, 0)) ** 0.3 for text, id in texts]
-    good = [cited for cited, score in zip(texts, scores, strict=True) if score >= share * max(scores)]
-    return good[0] if good else None
+        return title if is_titled else None
 
 
 def main_files(accounts: Sequence[Account], worth: Mapping[str, float]) -> list[Cited]:
@@ -139,13 +96,9 @@ def main_files(accounts: Sequence[Account], worth: Mapping[str, float]) -> list[
     )
 
     def rank(path: str) -> tuple[bool, int, float, str]:
-        return bool(_TEST.search(path)), -sessions[path] * edits[path], -telling(path, worth), path
+        return bool(TEST_FILE.search(path)), -sessions[path] * edits[path], -telling(path, worth), path
 
     return [(path, turns[path]) for path in sorted(turns, key=rank)]
-
-
-def _says_little(sentence: str) -> bool:
-    return len(subject_words(sentence)) < 2
 
 
 def telling(text: str, worth: Mapping[str, float]) -> float:

@@ -9,10 +9,12 @@ from backstory.dream.themes.likeness import Strand
 from backstory.model.notes import Note
 
 ALIKE = 0.2
-# Two themes that a person has already seen apart need more to become one.
-THEMES_ALIKE = 0.22
-# So does a lone session within one repository, where neighbouring tasks share their words.
-NEIGHBOURS_ALIKE = 0.23
+# Groups need more to become one than two strands do to be compared.
+_ONE_WORK = 0.22
+# A lone session needs more again within one repository, where neighbouring tasks share their words.
+_NEIGHBOURS = 0.23
+# So do two groups that each have a branch or a ticket of their own.
+_NAMED_APART = 0.26
 COMPARED = 12
 MOST_SESSIONS = 60
 # The rest of a score is the mean of all pairs, which is what stops a chain of neighbours.
@@ -29,6 +31,10 @@ class Group:
     """What a person took out."""
     pinned: bool = False
     """A person has named or written it."""
+
+    @property
+    def is_lone(self) -> bool:
+        return len({strand.member for strand in self.strands}) == 1
 
     @property
     def is_closed(self) -> bool:
@@ -73,10 +79,12 @@ def blended(scores: list[float]) -> float:
 
 
 def _needed(one: Group, other: Group) -> float:
-    is_lone = min(len(one.members), len(other.members)) == 1
-    if is_lone and len({strand.project for strand in (*one.strands, *other.strands)}) == 1:
-        return NEIGHBOURS_ALIKE
-    return THEMES_ALIKE if one.themes and other.themes else ALIKE
+    if (one.is_lone or other.is_lone) and len(
+        {strand.project for strand in (*one.strands, *other.strands)}
+    ) == 1:
+        return _NEIGHBOURS
+    names = [{name for strand in its.strands for name in strand.names} for its in (one, other)]
+    return _NAMED_APART if all(names) and not names[0] & names[1] else _ONE_WORK
 
 
 def _may_join(one: Group, other: Group) -> bool:

@@ -4,8 +4,9 @@ import math
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from itertools import zip_longest
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, Select, bindparam, func, literal_column, select
 
 from backstory.dream.themes.cues import BRANCH, KIND, TICKET, Cue
 from backstory.dream.themes.likeness import Strand
@@ -23,14 +24,22 @@ _NEAREST_IN_TIME = 12
 # In a young store a word is not common for standing in both of its two sessions.
 _ASSUMED_SESSIONS = 30
 
-_LATEST = (
-    select(sessions.c.key)
-    .join_from(observations, sessions)
-    .where(
-        observations.c.kind == KIND, observations.c.key == bindparam("cue"), sessions.c.audience == "store"
+_COUNTED_AT_ONCE = 16
+
+
+def _latest(name: str) -> Select[str]:
+    its = (observations.c.kind == KIND, observations.c.key == bindparam(name), sessions.c.audience == "store")
+    query = select(sessions.c.key).join_from(observations, sessions).where(*its)
+    return query.order_by(observations.c.id.desc()).limit(literal_column(str(COMMON)))
+
+
+_LATEST = _latest("cue")
+# A statement costs far more than the rows that it counts.
+_COUNTS = select(
+    *(
+        select(func.count()).select_from(_latest(f"c{at}").subquery()).scalar_subquery()
+        for at in range(_COUNTED_AT_ONCE)
     )
-    .order_by(observations.c.id.desc())
-    .limit(COMMON)
 )
 
 
@@ -38,6 +47,7 @@ class CueIndex:
     def __init__(self, connection: Connection, caller: Caller) -> None:
         self.connection, self.caller = connection, caller
         self._sessions: dict[str, list[str]] = {}
+        self._rarities: dict[str, tuple[int, float]] = {}
         self._strands: dict[str, list[Strand]] = {}
         some = select(sessions.c.id).limit(10 * COMMON).subquery()
         self._total = _ASSUMED_SESSIONS + (connection.scalar(select(func.count()).select_from(some)) or 0)
@@ -47,9 +57,14 @@ class CueIndex:
             self._sessions[cue] = list(self.connection.scalars(_LATEST, {"cue": cue}))
         return self._sessions[cue]
 
-    def rarity(self, cue: str) -> tuple[int, float]:
-        count = len(self.sessions_with(cue))
-        return count, 1.0 if count == COMMON else math.log(self._total / max(count, 2))
+    def rarity(self, cues: Collection[str]) -> dict[str, tuple[int, float]]:
+        missing = [cue for cue in cues if cue not in self._rarities]
+        for start in range(0, len(missing), _COUNTED_AT_ONCE):
+            some = missing[start : start + _COUNTED_AT_ONCE]
+            given = {f"c{at}": cue for at, cue in zip_longest(range(_COUNTED_AT_ONCE), some, fillvalue="")}
+            for cue, count in zip(some, self.connection.execute(_COUNTS, given).one(), strict=False):
+                self._rarities[cue] = count, 1.0 if count == COMMON else math.log(self._total / max(count, 2))
+        return {cue: self._rarities[cue] for cue in cues}
 
     def strands(self, key: str) -> list[Strand]:
         return self.strands_in([key])
@@ -68,11 +83,11 @@ class CueIndex:
             (one for key in keys for one in self._strands[key]), key=lambda one: (one.time, one.anchor)
         )
 
-    def latest_in(self, project: str | None, limit: int) -> list[Strand]:
+    def latest_in(self, project: str | None, limit: int) -> list[str]:
         id = self.connection.scalar(select(projects.c.id).where(projects.c.name == project))
         query = select(sessions.c.key).where(sessions.c.project_id == id, sessions.c.client != GIT)
-        return self.strands_in(
-            self.connection.scalars(query.order_by(sessions.c.ended.desc(), sessions.c.id).limit(limit)).all()
+        return list(
+            self.connection.scalars(query.order_by(sessions.c.ended.desc(), sessions.c.id).limit(limit))
         )
 
     def pairs(self, fresh: list[Strand]) -> Iterator[tuple[Strand, Strand]]:

@@ -1,7 +1,7 @@
 """How surely two strands belong to one piece of work."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -21,8 +21,8 @@ _FEW_WORDS = 0.2
 # As if each strand had said something more that the other did not, so that a few shared words prove little.
 _UNSAID = 60.0
 
-Rarity = Callable[[str], tuple[int, float]]
-"""In how many sessions a cue stands, and what it is worth."""
+Rarity = Callable[[Collection[str]], dict[str, tuple[int, float]]]
+"""In how many sessions each cue stands, and what it is worth."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +36,13 @@ class Strand:
     time: datetime
     cues: Mapping[str, Cue]
     rarity: Rarity
+    is_trimmed: bool = False
+    """It has only some of its cues."""
 
     @cached_property
     def weights(self) -> dict[str, float]:
-        return {key: cue.weight * self.rarity(key)[1] for key, cue in sorted(self.cues.items())}
+        rarities = self.rarity(self.cues)
+        return {key: cue.weight * rarities[key][1] for key, cue in sorted(self.cues.items())}
 
     @cached_property
     def words(self) -> dict[str, float]:
@@ -51,14 +54,17 @@ class Strand:
 
     @cached_property
     def names(self) -> set[str]:
-        named = (key for key in self.cues if key.startswith((BRANCH, TICKET)))
-        return {key for key in named if self.rarity(key)[0] <= MOST_ON_ONE_NAME}
+        named = [key for key in self.cues if key.startswith((BRANCH, TICKET))]
+        return {key for key, (count, _) in self.rarity(named).items() if count <= MOST_ON_ONE_NAME}
 
     @cached_property
     def gist(self) -> str:
-        """Its telling words, whose meaning parts two pieces of work better than that of its sentences."""
-        keys = [key for key in self.cues if key in self.words]
-        best = sorted(keys, key=lambda key: -self.words[key])[:_GIST_WORDS]
+        """Its telling words, whose meaning parts two pieces of work better than that of its sentences.
+
+        It owes nothing to the rest of the store, so that its vector can be kept.
+        """
+        keys = [key for key in self.cues if key.startswith(WORD)]
+        best = sorted(keys, key=lambda key: -self.cues[key].weight)[:_GIST_WORDS]
         return " ".join(self.cues[key].word for key in keys if key in best)
 
     @cached_property
@@ -66,6 +72,7 @@ class Strand:
         return replace(
             self,
             cues={key: cue for key, cue in self.cues.items() if cue.turn != self.anchor or key in self.names},
+            is_trimmed=True,
         )
 
     def _scaled(self, kind: str, unsaid: float = _UNSAID) -> dict[str, float]:

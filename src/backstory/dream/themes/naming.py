@@ -20,10 +20,11 @@ _PREFIXES = word_set("multi cross non pre semi inter")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])")
 _TICKET = re.compile(r"(?:[A-Za-z]{2,10}[-_])?\d+[-_](?=[A-Za-z])|[-_](?=[a-z]*[A-Z\d])[A-Za-z\d]{5,}$")
 _HUMP = re.compile(r"(?<=[a-z]{3})(?=[A-Z][a-z]{3})")
-_CLAUSE = re.compile(r"\S*\w[./_]\w\S*|[^\w '’-]+| - ")
+# What follows "via" is the means, and not the work.
+_CLAUSE = re.compile(r" via [^,;]*|\S*\w[./_]\w\S*|[^\w '’-]+| - ")
 _VERBS = word_set(
     """
-    add adds added allow allows bugfix cut debug drop explore fix fixes fixed get gets give go goes
+    across add adds added allow allows bugfix cut debug drop explore fix fixes fixed get gets give go goes
     implement improve investigate keep let lets make makes move need needs now per put reduce remove return
     returns review say says see show shows take takes update use uses used via want wants
     """
@@ -39,7 +40,9 @@ class Wording:
     headlines: Sequence[str]
     files: Sequence[str]
     said: Sequence[str]
+    done: Sequence[str]
     turns: int
+    project: str | None
 
 
 def name_for(sessions: Sequence[Wording], worth: Mapping[str, float]) -> str:
@@ -56,8 +59,8 @@ def name_for(sessions: Sequence[Wording], worth: Mapping[str, float]) -> str:
 
     support: dict[tuple[str, ...], float] = defaultdict(float)
     worded: dict[tuple[str, ...], list[str]] = {}
-    texts = (text for one in sessions for text in (*one.headlines, *one.files, *one.said))
-    spoken = [subject_words(text).keys() for text in texts]
+    texts = (text for one in sessions for text in (*one.headlines, *one.files, *one.done))
+    spoken = subject_words(" ".join(texts)).keys()
     for session in sessions:
         found: dict[tuple[str, ...], list[float]] = defaultdict(list)
         for words, weight in _offers(session, spoken):
@@ -73,21 +76,25 @@ def name_for(sessions: Sequence[Wording], worth: Mapping[str, float]) -> str:
     return name[0].upper() + name[1:] if name.split()[0].islower() else name
 
 
-def _offers(session: Wording, spoken: Sequence[Set[str]]) -> Iterator[tuple[list[str], float]]:
+def _offers(session: Wording, spoken: Set[str]) -> Iterator[tuple[list[str], float]]:
     """A phrase counts by how surely somebody chose it as a name."""
     begun = []
+    opening = subject_words("".join(session.said[:1])).keys()
     for branch in session.branches:
         name = _HUMP.sub("-", _TICKET.sub("", branch.rpartition("/")[2]))
-        words = re.findall(r"[^\W_]+", name.lower())
+        words = re.findall(r"(?:\b(?:de|re|un)-)?[^\W_]+", name.lower())
         # "Move tokens to the agent" needs its verb.
         while len(words) > 2 and words[0] in _NO_PART_OF_A_NAME and not {"to", "into"} & {*words[1:]}:
             words.pop(0)
+        if words and words[0] == session.project:  # how some trackers number their tickets
+            continue
         begun += ["-".join(words) + "-"] * _lacks_its_noun(words)
         whole = [(words, 3.0)] if subject_words(" ".join(words)) and len(words) <= len(_BY_LENGTH) else []
         for part, weight in (*whole, *((part, 1.5) for part, _ in _phrases(" ".join(words)))):
             # A branch may be named for other work than these sessions did on it.
             stems = subject_words(" ".join(set(part) - _VERBS)).keys()
-            yield part, weight if any(stems <= text for text in spoken) else weight * _NOT_BORNE_OUT
+            is_borne_out = 2 * len(stems & spoken) >= len(stems) or stems <= opening
+            yield part, weight if is_borne_out else weight * _NOT_BORNE_OUT
     for path in session.files:
         words = _NAME_PART.findall(path.rpartition("/")[2].partition(".")[0])
         if 1 < len(words) <= _LONGEST_PHRASE and subject_words(words[0]) and subject_words(words[-1]):
@@ -95,7 +102,13 @@ def _offers(session: Wording, spoken: Sequence[Set[str]]) -> Iterator[tuple[list
     for texts, weight in ((session.headlines, 1.5), (session.said, 0.6)):
         for words, is_whole in (phrase for text in texts for phrase in _phrases(text)):
             completes = "-".join(words).startswith(tuple(begun))
-            yield words, (3.0 if completes else weight) * (1 if is_whole else _FRAGMENT)
+            is_of_it = completes or not session.done or subject_words(" ".join(words)).keys() <= spoken
+            yield (
+                words,
+                (3.0 if completes else weight)
+                * (1 if is_whole else _FRAGMENT)
+                * (1 if is_of_it else _NOT_BORNE_OUT),
+            )
 
 
 def _lacks_its_noun(words: Sequence[str]) -> bool:

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from backstory.dream.themes.accounts import Account, Cited, main_files, most_telling, telling
+from backstory.dream.themes.accounts import Account, main_files
 from backstory.dream.themes.cues import TICKET, WORD
+from backstory.dream.themes.deeds import Cited
 from backstory.dream.themes.index import CueIndex
 from backstory.dream.themes.naming import Wording, name_for
 from backstory.dream.themes.summary import summary_of
@@ -20,6 +21,7 @@ from backstory.store.observations import observed
 from backstory.store.themes import sessions_of_turns
 
 MOST_SESSIONS, MOST_NOTES, MOST_FILES, MOST_KEYWORDS = 8, 8, 4, 8
+MOST_DEEDS, MOST_COMMITS = 10, 5
 DIGEST = "Digest"
 _ADVERB = re.compile(r"\w{2,}(?:al|ar|ct|nt|ous|ive|te|ab|ck|ed|ful)ly", re.IGNORECASE)
 _OUR_SECTIONS = re.compile(r"^## (?:In .*|Sessions|Decisions|Lessons|Tasks|Other notes)$", re.MULTILINE)
@@ -57,7 +59,7 @@ def write_page(
     count = f"{len(sessions)} session{'s' * (len(sessions) != 1)}"
     places = ", ".join(sorted({session.project for session in sessions if session.project}))
     name = old.name if old else _name(accounts, worth)
-    gist, grounds = summary_of(accounts, worth, name)
+    gist, grounds = summary_of(accounts) or _by_files(accounts, worth)
     summary = f"{gist} ({count}{' in ' * bool(places)}{places})".strip()
     # A summary of another shape is a language model's.
     if old and old.summary and not COUNTED.search(old.summary):
@@ -70,6 +72,11 @@ def write_page(
         tuple(Evidence("turn", id) for id in sorted(cited)),
         max((account.turns[-1].time for account in accounts), default=None),
     )
+
+
+def _by_files(accounts: Sequence[Account], worth: Mapping[str, float]) -> tuple[str, list[str]]:
+    files = {path.rpartition("/")[2]: id for path, id in main_files(accounts, worth)[:MOST_FILES]}
+    return f"Changes to {', '.join(files)}" if files else "", list(files.values())
 
 
 def _added_sections(index: CueIndex, old: Page, keys: Collection[str]) -> list[str]:
@@ -88,9 +95,9 @@ def _worth(index: CueIndex, accounts: Sequence[Account]) -> dict[str, float]:
         for key, cue in account.cues.items():
             if key.startswith(WORD):
                 weights.setdefault(key, []).append(min(cue.weight, 2.5))
+    rarities = index.rarity(weights)
     return {
-        key.removeprefix(WORD): sum(its) * len(its) * index.rarity(key)[1]
-        for key, its in sorted(weights.items())
+        key.removeprefix(WORD): sum(its) * len(its) * rarities[key][1] for key, its in sorted(weights.items())
     }
 
 
@@ -98,10 +105,12 @@ def _name(accounts: Sequence[Account], worth: Mapping[str, float]) -> str:
     wordings = [
         Wording(
             account.branches,
-            [text for text, _ in account.headlines],
-            list(account.files)[:12],
-            [text for text, _ in (*account.asks, *account.outcomes)],
+            _headlines(account),
+            list(account.files)[:12] if len(accounts) > 1 else [],
+            account.talk,
+            [text for deed in account.deeds for _, (text, _) in deed.lines],
             len(account.turns),
+            account.session.project,
         )
         for account in accounts
     ]
@@ -110,6 +119,13 @@ def _name(accounts: Sequence[Account], worth: Mapping[str, float]) -> str:
     return (
         f"{name} in {only}" if " " not in name and len(projects) == 1 and (only := projects.pop()) else name
     )
+
+
+def _headlines(account: Account) -> list[str]:
+    """What somebody wrote to sum up the larger changes."""
+    largest = max((deed.size for deed in account.deeds), default=0)
+    said = [text for deed in account.deeds if 3 * deed.size >= largest for text, _ in deed.headlines]
+    return [*said, *filter(None, [account.title])]
 
 
 def _keywords(accounts: Sequence[Account], worth: Mapping[str, float]) -> tuple[str, ...]:
@@ -134,29 +150,31 @@ def _projects(
         its = [account for account in accounts if account.session.project == project]
         yield f"\n## In {_plain(project)}\n" if project else "\n## Sessions\n"
         for account in its:
-            yield from _session(account, worth, by_model.get(account.session.key))
+            yield from _session(
+                account,
+                max(MOST_DEEDS // (sum(bool(one.deeds) for one in accounts) or 1), 2),
+                by_model.get(account.session.key),
+            )
         if main := main_files(its, worth)[:MOST_FILES]:
             yield "- Main files: " + ", ".join(f"`{_plain(path)}` ({id})" for path, id in main)
 
 
-def _session(account: Account, worth: Mapping[str, float], by_model: Cited | None) -> Iterator[str]:
+def _session(account: Account, room: int, by_model: Cited | None) -> Iterator[str]:
     session = account.session
     branch = f", branch `{_plain(account.branch)}`" if account.branch else ""
     yield f"- {account.turns[0].time:%Y-%m-%d}, {session.client}{branch} ({session.key})"
-    commits = sorted(account.commits, key=lambda one: -telling(one[0], worth) * (1 + account.edits[one[1]]))[
-        :2
-    ]
-    parts = (
-        [(DIGEST, by_model)]
-        if by_model
-        else [
-            ("Asked", most_telling(account.asks, worth, 0.2)),
-            ("Reached", most_telling(account.outcomes[::-1], worth, 0.85, account.edits)),
-        ]
-    )
-    for label, cited in [*parts, *(("Committed", commit) for commit in account.commits if commit in commits)]:
-        if cited:
-            yield f"  - {label}: {_plain(clipped(cited[0], 480))} ({cited[1]})"
+    if by_model:
+        yield _line(DIGEST, by_model)
+    largest = sorted(account.main_deeds, key=lambda deed: deed.size)[-room:]
+    for deed in account.deeds:
+        lines = [line for line in deed.lines if line[0] == "Committed" or not by_model]
+        for number, (label, cited) in enumerate(lines[: MOST_COMMITS + 1] if deed in largest else ()):
+            # What came of a request stands under it, so that no other is taken for its outcome.
+            yield "  " * bool(number and lines[0][0] in ("Asked", "Planned")) + _line(label, cited)
+
+
+def _line(label: str, cited: Cited) -> str:
+    return f"  - {label}: {_plain(clipped(cited[0], 480))} ({cited[1]})"
 
 
 def _notes(notes: Sequence[Note]) -> Iterator[str]:
@@ -167,7 +185,8 @@ def _notes(notes: Sequence[Note]) -> Iterator[str]:
         if heading != (heading := _NOTE_HEADINGS.get(note.kind, "Other notes")):
             yield f"\n## {heading}\n"
         link = "" if re.search(r"[][#|^]", note.path) else f" [[{note.path.removesuffix('.md')}]]"
-        yield f"- {clipped(_plain(note.text[:600]), 240)}{link} ({note.id})"
+        opening = re.split(r"(?<=[^:\n])\n\n", note.text[:600])[0]
+        yield f"- {clipped(_plain(opening), 240)}{link} ({note.id})"
 
 
 def _plain(text: str) -> str:

@@ -5,16 +5,18 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
 from backstory.dream.step import Snapshot
+from backstory.dream.themes.accounts import Account
 from backstory.dream.themes.grouping import ALIKE, COMPARED, Group, blended, joined
 from backstory.dream.themes.index import CueIndex
 from backstory.dream.themes.known_notes import KnownNotes, strand_of
 from backstory.dream.themes.likeness import Strand, likeness
 from backstory.dream.themes.meaning import Meaning
 from backstory.dream.themes.pages import DIGEST, write_page
-from backstory.dream.themes.sittings import is_enough
+from backstory.dream.themes.sittings import is_enough, is_substantial
 from backstory.model.changes import Change, Link, dreamed_id
 from backstory.model.ids import NOTE, SESSION, TURN
 from backstory.model.notes import Note, slug
+from backstory.model.results import Session
 from backstory.model.themes import Page, ids_in
 from backstory.store import history, schema
 from backstory.store import themes as stored
@@ -33,21 +35,22 @@ class _Dreaming:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.connection, self.caller = snapshot, snapshot.connection, snapshot.caller
         self.index, self.notes = CueIndex(self.connection, self.caller), KnownNotes(snapshot)
-        meaning = Meaning(self.index, snapshot.models)
+        self.meaning = meaning = Meaning(self.index, snapshot)
         self.alike = cache(partial(likeness, nearness=meaning.nearness))
         # Asked first. Otherwise each repository with a stray word in common would be sampled and embedded.
         self.at_most = cache(partial(likeness, nearness=meaning.between))
         self.themes: dict[str, Group] = {}
         self.groups: dict[Strand, Group] = {}
         self.paths: set[str] = set()
-        self.news = self.notes.changed | stored.undreamed(
-            self.connection, self.caller, [one.key for one in snapshot.sessions]
-        )
+        self.dreamed = {session.key for session in snapshot.sessions}
+        self.news = self.notes.changed | stored.undreamed(self.connection, self.caller, self.dreamed)
 
     def changes(self) -> Iterator[Change]:
-        keys = {session.key for session in self.snapshot.sessions}
+        keys = self.dreamed
         fresh = self.index.strands_in(keys)
-        pairs = [pair for pair in self.index.pairs(fresh) if self.at_most(*pair) >= ALIKE]
+        candidates = list(self.index.pairs(fresh))
+        self.meaning.load({strand.member for pair in candidates for strand in pair})
+        pairs = [pair for pair in candidates if self.at_most(*pair) >= ALIKE]
         leads = {note.id: self._sessions_near(note) for note in self.notes.holding(self.notes.changed)}
         near = {key for its in leads.values() for key in its}
         self._load(keys | near | self.notes.changed | {other.member for _, other in pairs})
@@ -57,12 +60,15 @@ class _Dreaming:
         news = keys | near | self.notes.changed
         groups = [
             group
-            for group in dict.fromkeys([*joined(self.groups, pairs, self.alike), *self._hidden()])
-            if not group.is_closed and (group.themes or self._is_worth_a_theme(group))
+            for group in dict.fromkeys(
+                [*self._borne_out(joined(self.groups, pairs, self.alike)), *self._hidden()]
+            )
             if group.members & news
-            or len(group.themes) != 1
+            or len(group.themes) > 1
+            or not (group.themes or group.is_lone)
             or group in edited
-            or group is not self.themes[group.themes[0].id]
+            or (group.themes and group is not self.themes[group.themes[0].id])
+            if not group.is_closed and (group.themes or self._is_worth_a_theme(group))
         ]
         self._place_notes(groups, leads)
         for group in groups:
@@ -107,11 +113,32 @@ class _Dreaming:
         added = {*(session.key for session in known), *(note.id for note in self.notes.holding(written))}
         return (members - gone) | added, barred | (members & gone)
 
+    def _borne_out(self, groups: Iterable[Group]) -> Iterator[Group]:
+        """Sessions that are too little alike for a theme go back to being alone, where one may be enough."""
+        for group in groups:
+            parts = dict.fromkeys(self.groups[strand] for strand in group.strands)
+            is_new = len(parts) > 1 and all(part.is_lone for part in parts)
+            yield from parts if is_new and not self._holds_together(group) else [group]
+
+    def _holds_together(self, group: Group) -> bool:
+        if is_enough(group, self._sessions(group), self.alike):
+            return True
+        is_one_branch = bool(set.intersection(*(strand.names for strand in group.strands)))
+        return is_one_branch and any(map(is_substantial, self._accounts(group)))
+
+    def _accounts(self, group: Group) -> list[Account]:
+        anchors = {strand.anchor for strand in group.strands}
+        return [Account.read(self.connection, session, anchors) for session in self._sessions(group)]
+
     def _is_worth_a_theme(self, group: Group) -> bool:
-        if len(group.members) < 2:
-            return False
+        accounts = self._accounts(group)
+        # Upkeep makes no theme, nor does it make one of a small job that it followed.
+        working = sum(not account.is_upkeep for account in accounts)
+        return working > 1 or (working == 1 and len(accounts) > 2) or any(map(is_substantial, accounts))
+
+    def _sessions(self, group: Group) -> list[Session]:
         own = (schema.sessions.c.key.in_(group.members), schema.sessions.c.parent.is_(None))
-        return is_enough(group, history.list_sessions(self.connection, self.caller, *own), self.alike)
+        return history.list_sessions(self.connection, self.caller, *own)
 
     def _sessions_near(self, note: Note) -> set[str]:
         return self._cited(note) or {one.member for one in self.index.candidates(strand_of(note, self.index))}
@@ -147,6 +174,9 @@ class _Dreaming:
 
     def _changes_to(self, group: Group) -> Iterator[Change]:
         theme = next(iter(group.themes), None)
+        had = stored.members_of(self.connection, theme.id)[0] if theme else set()
+        if len(group.themes) == 1 and had == group.members and not had & (self.news | self.dreamed):
+            return
         keys, anchors = _of_kind(group.members, SESSION), {strand.anchor for strand in group.strands}
         notes = self.notes.holding(_of_kind(group.members, NOTE))
         written = write_page(self.index, keys, notes, anchors, Page.read(theme.text) if theme else None)
@@ -156,8 +186,9 @@ class _Dreaming:
             name = slug(written.page.name)
             name += f"-{id[2:]}" * (name in self.paths)
             self.paths.add(name)
+            whose = f"{len(keys)} sessions are" if len(keys) > 1 else "This session is"
             yield Change(
-                *("add", id, f"{len(keys)} sessions are one piece of work.", written.evidence),
+                *("add", id, f"{whose} one piece of work.", written.evidence),
                 kind="theme",
                 text=written.page.text,
                 layer="shared",
@@ -166,7 +197,6 @@ class _Dreaming:
                 links=links,
             )
             return
-        had, _ = stored.members_of(self.connection, theme.id)
         # Words grow commoner as the store does, which is no reason to choose a page's lines again.
         is_due = (
             had != group.members or had & self.news or _digests(written.page.text) != _digests(theme.text)

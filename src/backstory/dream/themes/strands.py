@@ -4,13 +4,12 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from backstory.dream.exchanges import Turns, exchanges_of
 from backstory.model.results import StoredTurn
 from backstory.recall.briefs.activity import commits_of
 from backstory.recall.briefs.asks import ask_in
 from backstory.recall.entities import tickets_in
 from backstory.recall.relevance import subject_words
-
-Turns = list[StoredTurn]
 
 MOST_STRANDS = 12
 _TRUNK = re.compile(r"main|master|HEAD|trunk|dev|devel|develop|development|staging|next|gh-pages|release\b.*")
@@ -24,7 +23,7 @@ _NEW_SUBJECT_WORDS = 4
 
 
 def strands_of(turns: Sequence[StoredTurn]) -> list[Turns]:
-    strands = [strand for stretch in _by_branch(_exchanges(turns)) for strand in _by_subject(stretch)]
+    strands = [strand for stretch in _by_branch(exchanges_of(turns)) for strand in _by_subject(stretch)]
     kept = sorted(range(len(strands)), key=lambda number: -len(strands[number]))[:MOST_STRANDS]
     return [strands[number] for number in sorted(kept)]
 
@@ -33,15 +32,6 @@ def branch_of(turns: Sequence[StoredTurn]) -> str | None:
     """The last branch of its own that the work was on."""
     branches = (turn.branch for turn in reversed(turns) if turn.branch)
     return next((branch for branch in branches if not _TRUNK.fullmatch(branch)), None)
-
-
-def _exchanges(turns: Sequence[StoredTurn]) -> list[Turns]:
-    exchanges: list[Turns] = []
-    for turn in turns:
-        if not exchanges or (turn.form == "prompt" and turn.thread is None):
-            exchanges.append([])
-        exchanges[-1].append(turn)
-    return exchanges
 
 
 def _by_branch(exchanges: list[Turns]) -> list[list[Turns]]:

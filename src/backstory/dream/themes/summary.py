@@ -1,96 +1,104 @@
-"""Sum a piece of work up in a line: in its own words where they stand alone, or else by its files."""
+"""Sum a piece of work up in a line: its largest changes, in the words of those who made them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from backstory.dream.themes.accounts import Account, Cited, main_files, telling
+from backstory.dream.reports import CHANGE, plain_words
+from backstory.dream.themes.accounts import Account
+from backstory.dream.themes.deeds import Cited, Deed
 from backstory.recall.briefs.prose import clipped, sentences
 from backstory.recall.relevance import subject_words
 
-LONGEST = 130
-_MOST_FILES = 3
+LONGEST, LONGEST_PART, MOST_PARTS = 300, 130, 4
 _POLITE = re.compile(
-    r"^\(a plan\) |^(?:(?:ok|now|please|let's|(?:can|could) (?:you|we)|i'd like (?:us )?to)\b\W*)+", re.I
+    r"^(?:(?:ok|now|also|please|let's|(?:can|could) (?:you|we)|i'd like (?:us )?to)\b\W*)+", re.I
 )
-_REPORTING = re.compile(r"^I(?:'ve| have)? (?=\w+ed\b)")
 # A line that speaks to somebody, leans on the one before, or only looks at the work says nothing in an index.
 _TALK = re.compile(
-    r"[?:]$|\b(?:i|me|my|you|this|these|both)\b"
-    r"|^(?:also|and|but|especially|here|it|no|so|that|then|yes|when|if|what|how|why|where)\b"
-    r"|^(?:(?:re)?check|review|look|take a look|run|use|explain|tell|search|rebase)\b",
+    r"[?:…]$|\b(?:i|me|my|we|you|this|these|them)\b"
+    r"|^(?:also|and|but|do|is|here|it|no|so|that|then|yes|if|what|how|why|where)\b"
+    r"|^(?:(?:re)?check|review|look|take a look|run|explain|tell|search)\b",
     re.IGNORECASE,
 )
-_BESIDE_THE_NAME = 0.6
-# A line that accounts for less of the edits than this tells of one part only.
-_MOST_OF_IT = 0.3
+_ASIDE = re.compile(r" \([^()]*\)|^(?:`[^`]+`:|[A-Z][\w ]{2,20}:) | (?:in|at) `?[\w/.-]+\.\w{1,4}\b[`:\d-]*")
+_TELLS = re.compile(f"{CHANGE.pattern}|^(?:solution|fix): ", re.IGNORECASE)
+_CLAUSE_END = re.compile(
+    r"[:;] | [-—] |,? (?:so|instead of|rather than|because|which|while|by \w+ing) |, (?:and|but) "
+)
 
 
 @dataclass(frozen=True, slots=True)
-class _Line:
+class _Part:
     text: str
     turn: str
-    score: float
-    edits: int
-    is_headline: bool
+    session: str
+    size: float
+    aim: str
 
 
-def summary_of(accounts: Sequence[Account], worth: Mapping[str, float], name: str) -> tuple[str, list[str]]:
+def summary_of(accounts: Sequence[Account]) -> tuple[str, list[str]] | None:
     """Return the text, and the turns that it rests on."""
-    lines = sorted(_lines(accounts, worth, name), key=lambda line: (-line.score, line.text))
-    chosen = [*lines[:1], *_second(lines)]
-    said = "; ".join(clipped(line.text, LONGEST) for line in chosen)
-    turns = [line.turn for line in chosen]
-    edits = sum(turn.form == "edit" for account in accounts for turn in account.turns)
-    files = _file_names(accounts, worth)
-    if not files or (chosen and sum(line.edits for line in chosen) >= _MOST_OF_IT * edits):
-        return said, turns
-    if not chosen or not chosen[0].is_headline:
-        return f"Changes to {_listed(files)}", [id for _, id in files]
-    for count in range(len(files), 0, -1):
-        if len(both := f"{said}; main files: {_listed(files[:count])}") <= LONGEST:
-            return both, [*turns, *(id for _, id in files[:count])]
-    return said, turns
+    parts, chosen = _chosen(accounts)
+    if chosen and chosen[0].aim and len(chosen) == 1:  # a plan's title alone would repeat the theme's name
+        aim = clipped(_ASIDE.sub("", chosen[0].aim), LONGEST).rstrip(".")
+        return f"{chosen[0].text}: {aim}", [chosen[0].turn]
+    said = [part.text for part in parts if part in chosen] + ["and more"] * (len(parts) > len(chosen))
+    return ("; ".join(said), [part.turn for part in chosen]) if chosen else None
 
 
-def _second(lines: Sequence[_Line]) -> list[_Line]:
-    """A headline that tells of more of the work than the first line does, or else one nearly as good."""
-    others = [
-        line
-        for line in lines[1:]
-        if line.is_headline and len(lines[0].text + line.text) < LONGEST
-        if subject_words(line.text).keys() - subject_words(lines[0].text).keys()
-    ]
-    larger = [line for line in others if line.edits > 2 * max(lines[0].edits, 1)]
-    return (larger or [line for line in others if line.score > 0.6 * lines[0].score])[:1]
+def size_told(account: Account) -> float:
+    """How much of a session's work its summary would tell of."""
+    return sum(part.size for part in _chosen([account])[1])
 
 
-def _lines(accounts: Sequence[Account], worth: Mapping[str, float], name: str) -> Iterator[_Line]:
-    named = subject_words(name).keys()
-    for account in accounts:
-        for bonus, text, id in _offers(account):
-            is_of_it, is_headline = bool(named & subject_words(text).keys()), (text, id) in account.headlines
-            is_whole = len(text) > 12 and "[" not in text and not text.endswith("…")
-            if is_whole and not _TALK.search(text) and (is_of_it or is_headline):
-                weight = bonus * (1 if is_of_it else _BESIDE_THE_NAME) * (1 + account.edits[id]) ** 0.4
-                score = weight * telling(text, worth) / max(len(text), 50) ** 0.7
-                yield _Line(
-                    text[0].upper() + text[1:].rstrip(".:"), id, score, account.edits[id], is_headline
-                )
+def _chosen(accounts: Sequence[Account]) -> tuple[list[_Part], list[_Part]]:
+    """Return all that could be said, in order, and what is."""
+    parts = [part for account in accounts for deed in account.main_deeds for part in _parts(account, deed)]
+    chosen: list[_Part] = []
+    while len(chosen) < MOST_PARTS and (fitting := [part for part in parts if _fits(part, chosen)]):
+        # Each session has its say before any has a second of the same size.
+        chosen.append(
+            max(fitting, key=lambda one: one.size / (1 + sum(one.session == it.session for it in chosen)))
+        )
+    return parts, chosen
 
 
-def _offers(account: Account) -> Iterator[tuple[float, str, str]]:
-    yield from ((2.0, *cited) for cited in account.headlines)
-    for number, (text, id) in enumerate(account.asks[:3]):
-        for at, part in enumerate(sentences(text)[:2]):
-            yield (0.6 if number else 1.2) / (1 + at / 2), _POLITE.sub("", part), id
-    yield from ((0.5, _REPORTING.sub("", sentences(text)[0]), id) for text, id in account.outcomes)
+def _fits(part: _Part, chosen: Sequence[_Part]) -> bool:
+    words = subject_words(part.text).keys()
+    is_new = all(3 * len(words & subject_words(one.text).keys()) < 2 * len(words) for one in chosen)
+    return is_new and sum(len(one.text) for one in [part, *chosen]) <= LONGEST
 
 
-def _file_names(accounts: Sequence[Account], worth: Mapping[str, float]) -> list[Cited]:
-    names = {path.rpartition("/")[2]: id for path, id in main_files(accounts, worth)}
-    return list(names.items())[:_MOST_FILES]
+def _parts(account: Account, deed: Deed) -> Iterator[_Part]:
+    lines = deed.headlines or list(_headlines(deed))[:1]
+    aim = "" if deed.commits else deed.aim
+    for text, id in lines:
+        if not text.strip():
+            continue
+        opening = text[0].upper() if text.split()[0].isalpha() else text[0]
+        yield _Part(opening + text[1:].rstrip("."), id, account.session.key, deed.size / len(lines), aim)
 
 
-def _listed(files: Sequence[Cited]) -> str:
-    return ", ".join(name for name, _ in files)
+def _headlines(deed: Deed) -> Iterator[Cited]:
+    """The best first."""
+    offers = (
+        [(one, deed.reached[1]) for one in sentences(deed.reached[0]) if _TELLS.search(one)]
+        if deed.reached
+        else []
+    )
+    # How it behaves now tells more than what was done to the code.
+    offers.sort(key=lambda offer: " now " not in offer[0] or len(plain_words(offer[0])) < 4)
+    if deed.asked and deed.edits:
+        asked = sentences(deed.asked[0])[0]
+        order = _POLITE.sub("", asked)
+        offers.append((order if order == asked else order.rstrip("? "), deed.asked[1]))
+    for sentence, id in offers:
+        text = _ASIDE.sub("", sentence).strip()
+        if len(text) > LONGEST_PART:
+            text = text[
+                : max((end.start() for end in _CLAUSE_END.finditer(text, 0, LONGEST_PART)), default=None)
+            ]
+        is_whole = len(text) <= LONGEST_PART and text.count("`") % 2 == 0
+        if is_whole and len(plain_words(text)) > 1 and not _TALK.search(text):
+            yield text, id

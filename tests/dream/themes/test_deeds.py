@@ -1,0 +1,101 @@
+"""What a page says that a session did, and when one session is a piece of work."""
+
+import pytest
+
+from backstory.dream.themes import STEP
+from backstory.dream.themes.accounts import Account
+from backstory.dream.themes.sittings import is_substantial
+from backstory.dream.themes.summary import summary_of
+from tests.dream.dreaming import SQLITE, dream
+from tests.dream.themes.histories import themes
+from tests.dream.worklog import commit, edit, prompt, reply, unstored, work
+
+ASK = "Let customers pay with a gift card"
+NOW = "Checkout now takes the balance of a gift card first."
+REPORT = reply(
+    f"All tests pass.\n\n## Changes\n\n- `cards.py` - the model\n- {NOW}\n\nYou will see:\n```\n5\n```"
+)
+EDITS = [edit("cards.py")] * 6
+PLAN = {
+    "form": "plan",
+    "text": "# Plan: Gift cards\n\n## Context\n\nShops want to sell vouchers.\n\n- Add it",
+}
+TWO_COMMITS = [prompt(ASK), *EDITS, commit("Redeem gift cards"), *EDITS, commit("Expire unused balances")]
+
+
+def account(*lines):
+    return Account(*unstored(*lines), ())
+
+
+def told(*lines):
+    return [[f"{label}: {text}" for label, (text, _) in deed.lines] for deed in account(*lines).deeds]
+
+
+def test_each_request_has_its_own_outcome_and_a_repeated_report_is_not_it():
+    later = reply(f"{REPORT['text']}\n- Unused balances now expire after three years.")
+
+    assert told(
+        *(prompt("What does the ledger table hold?"), reply("One row for each payment.")),
+        *(prompt(ASK), *EDITS, REPORT),
+        *(prompt("yes, do that too"), *EDITS, later),
+        *(prompt("fix the lint errors"), *EDITS, reply("Renamed the shadowed variable.")),
+    ) == [[f"Asked: {ASK}", f"Reached: {NOW}"], ["Reached: Unused balances now expire after three years."]]
+
+
+def test_a_commit_speaks_for_the_exchanges_that_it_takes_in():
+    made = commit("Redeem gift cards", "The balance goes\nfirst. Stripe gets the rest.")
+
+    assert told(prompt(ASK), *EDITS, REPORT, prompt("commit"), made, made, commit("Bump stripe to 9")) == [
+        ["Committed: Redeem gift cards. The balance goes first."]
+    ]
+
+
+def test_a_summary_tells_of_each_large_change_and_of_a_plans_aim():
+    assert summary_of([account(*TWO_COMMITS)])[0] == "Redeem gift cards; Expire unused balances"
+    assert summary_of([account(PLAN, *EDITS, REPORT)])[0] == "Gift cards: Shops want to sell vouchers"
+
+
+FAULT = "The bank rejects a refund of zero cents, so the order could not be cancelled."
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_work"),
+    [
+        (TWO_COMMITS, True),
+        ([PLAN, *EDITS, REPORT], True),
+        ([PLAN, reply("Shall I start?")], False),
+        ([prompt(ASK), *EDITS, *EDITS, REPORT], False),
+        ([*EDITS, *EDITS, commit("Redeem gift cards")], False),
+        ([edit("cards.py"), commit("Redeem gift cards"), commit("Expire unused balances")], False),
+        ([*EDITS, commit("Bump stripe to 9"), *EDITS, commit("chore: tidy the imports")], False),
+        ([*EDITS, commit("Skip empty refunds", FAULT), *EDITS, commit("Void free orders", FAULT)], False),
+    ],
+)
+def test_one_session_is_a_piece_of_work_with_a_plan_or_several_commits(lines, is_work):
+    assert is_substantial(account(*lines)) == is_work
+
+
+@SQLITE
+def test_one_sessions_theme_is_joined_by_the_next_and_upkeep_makes_none(transport):
+    def session(branch, *lines):
+        work(transport, *(line | {"branch": branch} for line in lines))
+
+    session("gift-cards", *TWO_COMMITS)
+    for name in ("stripe", "redis", "django"):
+        session(
+            "bump-packages",
+            prompt(f"An alert names {name}"),
+            commit(f"Bump {name}"),
+            reply("It is safe now."),
+        )
+    dream(transport, STEP)
+    [alone] = themes(transport)
+    session(
+        "gift-cards", prompt("Let gift cards be topped up"), *EDITS, reply("A top-up adds to the balance.")
+    )
+    dream(transport, STEP)
+
+    assert [(one.id, one.name, len(one.sessions)) for one in themes(transport)] == [
+        (alone.id, "Gift cards", 2)
+    ]
+    assert dream(transport, STEP, again=True) == []
