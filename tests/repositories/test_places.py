@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backstory.model.projects import Place
+from backstory.repositories.checkout import checkout_around
 from backstory.repositories.places import locate
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX paths")
@@ -182,6 +183,13 @@ def test_dotfiles_do_not_swallow_the_home_folder(home):
     (home / "notes").mkdir()
     assert locate(str(home)).root_commit == root
     assert locate(str(home / "notes")) == Place("notes", str(home / "notes"))
+
+
+def test_nor_does_a_repository_above_the_home_folder(tmp_path, monkeypatch):
+    repository(tmp_path, "git@host:me/machine")
+    (notes := tmp_path / "me/notes").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(notes.parent))
+    assert (locate(str(notes)).remote, checkout_around(notes)) == (None, None)
 
 
 @pytest.mark.parametrize("holder", ["/.worktrees", "/.claude/worktrees", "-worktrees", ".worktrees"])

@@ -11,7 +11,7 @@ from backstory.importing import formats
 from backstory.model.errors import InputError
 from backstory.model.note_files import Entry
 from backstory.model.projects import Place
-from backstory.repositories.checkout import checkout_at
+from backstory.repositories.checkout import checkout_around
 from backstory.repositories.places import locate
 from backstory.vault.markdown_files import walk
 
@@ -118,5 +118,5 @@ def _place_of(folder: Path, form: str) -> Place | None:
         return next((locate(cwd) for record in records if isinstance(cwd := record.get("cwd"), str)), None)
     if form in ("own instructions", "mem0"):
         return None
-    top = next((above for above in (folder, *folder.parents) if checkout_at(above)), None)
-    return locate(str(top)) if top and top != Path.home() else None
+    checkout = checkout_around(folder)
+    return locate(str(checkout.top)) if checkout and checkout.top != Path.home() else None

@@ -6,6 +6,7 @@ import time
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from backstory.home import cache_folder
@@ -129,8 +130,8 @@ def checkout_at(top: Path) -> Checkout | None:
 def checkout_around(folder: str | Path) -> Checkout | None:
     path, home = real_path(folder), real_path(Path.home())
     # A repository of dotfiles is not the project of everything beneath it.
-    tops = [path, *(parent for parent in path.parents if parent not in (home, parent.parent))]
-    return next(filter(None, map(checkout_at, tops)), None)
+    above = takewhile(lambda parent: parent not in (home, parent.parent), path.parents)
+    return next(filter(None, map(checkout_at, [path, *above])), None)
 
 
 def real_path(path: str | Path) -> Path:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 
 from backstory.model.projects import Place
-from backstory.repositories.checkout import Checkout, checkout_at, real_path
+from backstory.repositories.checkout import Checkout, checkout_around, real_path
 from backstory.repositories.remotes import normal_remote
 
 _LONGEST_PATH = 4096
@@ -56,16 +56,7 @@ def _parsed(folder: str) -> PurePath:
 
 
 def _enclosing_checkout(path: PurePath) -> Checkout | None:
-    if not isinstance(path, Path):
-        return None
-    home = real_path(Path.home())
-    for top in (path, *path.parents):
-        # A repository of dotfiles is not the project of everything beneath it.
-        if top != path and top in (home, top.parent):
-            break
-        if checkout := checkout_at(top):
-            return checkout
-    return None
+    return checkout_around(path) if isinstance(path, Path) else None
 
 
 def _former_worktree(path: PurePath, checkout: Checkout | None) -> tuple[PurePath, PurePath] | None:
