@@ -4,6 +4,11 @@ import os
 import sys
 
 
+def expanded(path: str | os.PathLike[str]) -> str:
+    """Expand a leading `~`. Pathlib would raise on a name such as `~draft.md`, which is no user's."""
+    return os.path.expanduser(path)
+
+
 def data_folder() -> str:
     """Return the folder of the store, the settings and the logs."""
     if chosen := os.environ.get("BACKSTORY_HOME"):

@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 from backstory.clients.launcher import Launcher
+from backstory.clients.registry import CLIENTS
+from backstory.local.probes import Wired, probe
 from backstory.local.resident import resident_info, stop_resident
 from backstory.local.store_check import network_disk
 from tests.cli.programs import in_a_pipe
@@ -95,3 +97,14 @@ def test_the_nearest_mount_says_whether_a_disk_is_on_the_network():
     assert network_disk(Path("/my homes/me/backstory.db"), mounts) == "nfs4"
     assert network_disk(Path("/my homes/local/backstory.db"), mounts) is None
     assert network_disk(Path("/my homes-2/backstory.db"), mounts) is None
+
+
+def test_the_probes_keep_out_of_a_database_that_the_environment_names(run, home, postgres_url, monkeypatch):
+    monkeypatch.setenv("BACKSTORY_DATABASE", postgres_url)
+    monkeypatch.setenv("BACKSTORY_QUIET", "1")
+    wired = Wired(hook_program=Launcher.current().program[0])
+
+    [check] = probe({"codex": wired}, {"codex": CLIENTS["codex"].hooks})
+
+    assert run("notes", "--json").json == []
+    assert check.state == "ok", check.message

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Self
 
-from backstory.home import data_folder
+from backstory.home import data_folder, expanded
 from backstory.model.errors import InputError
 
 CACHE_VARIABLES = ("HF_HOME", "XDG_CACHE_HOME")
 
 # -P keeps a project's own `backstory` folder from being imported in our place.
-_AS_MODULE = ("-P", "-m", "backstory")
+AS_MODULE = ("-P", "-m", "backstory")
 _POWERSHELL = re.compile(r'powershell -NoProfile -Command "& (.*); exit 0"')
 
 
@@ -31,10 +31,10 @@ class Launcher:
     def current(cls) -> Self:
         name = "backstory.exe" if sys.platform == "win32" else "backstory"
         scripts = [Path(sys.executable).with_name(name), Path(sysconfig.get_path("scripts"), name)]
-        program = next(((str(path),) for path in scripts if path.is_file()), (sys.executable, *_AS_MODULE))
+        program = next(((str(path),) for path in scripts if path.is_file()), (sys.executable, *AS_MODULE))
         moved = os.environ.get("BACKSTORY_HOME") or os.environ.get("XDG_DATA_HOME")
         caches = {name: os.environ[name] for name in CACHE_VARIABLES if os.environ.get(name)}
-        env = {name: str(Path(folder).expanduser().absolute()) for name, folder in caches.items()}
+        env = {name: str(Path(expanded(folder)).absolute()) for name, folder in caches.items()}
         return cls(program, data_folder() if moved else None, env)
 
     def words(self, *arguments: str) -> list[str]:
@@ -50,6 +50,10 @@ class Launcher:
             settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in self.env.items())
             return f"{settings} {shlex.join(words)} || true"
         return f"{shlex.join(words)} || true"
+
+
+ANY_LAUNCHER = Launcher(("backstory",))
+"""For finding our entries in a client's files, which are known by their shape."""
 
 
 def _windows_line(words: list[str]) -> str:
@@ -72,13 +76,18 @@ def program_of(words: Sequence[object], *arguments: str) -> str | None:
     if not words or not isinstance(program := words[0], str):
         return None
     rest = tuple(words[1:])
-    if rest[: len(_AS_MODULE)] == _AS_MODULE:
-        rest = rest[len(_AS_MODULE) :]
+    if rest[: len(AS_MODULE)] == AS_MODULE:
+        rest = rest[len(AS_MODULE) :]
     elif PureWindowsPath(program).name.lower() not in ("backstory", "backstory.exe"):
         return None
     if rest[-2:-1] == ("--home",):
         rest = rest[:-2]
     return program if rest == arguments else None
+
+
+def home_in(words: list[str]) -> str | None:
+    """Return the data folder that a launcher's words name."""
+    return words[-1] if words[-2:-1] == ["--home"] else None
 
 
 def program_of_hook(line: object, client: str) -> str | None:

@@ -15,13 +15,12 @@ from functools import cache
 from pathlib import Path
 
 from backstory.clients.base import Hooks, Json, Machine
-from backstory.clients.launcher import Launcher
+from backstory.clients.launcher import ANY_LAUNCHER, AS_MODULE, Launcher, home_in
 from backstory.clients.wiring import HOOK_SECONDS, Client, Hook, Plugin, Server, value_at
 from backstory.home import cache_folder
 from backstory.local.configs import files, parts
 from backstory.local.hooks import recent_failures
 from backstory.local.resident import connect, stop_resident
-from backstory.local.setup import BOM
 from backstory.local.wiring_check import PLUGIN_PROGRAM
 from backstory.model.checks import Check
 from backstory.model.notes import Note
@@ -30,8 +29,8 @@ from backstory.model.scopes import Caller
 SERVER_SECONDS = 30
 
 _REINSTALL = "Reinstall Backstory, then run `backstory setup`."
-# What would lead a hook to the person's own transcripts, or change whom it speaks to.
-_REDIRECTIONS = ("_HOME", "_CONFIG_DIR", "_STATE_DIR", "_DB", "APPDATA", "BACKSTORY_AGENT")
+# What would lead a hook to the person's own transcripts.
+_REDIRECTIONS = ("_HOME", "_CONFIG_DIR", "_STATE_DIR", "_DB", "APPDATA")
 
 
 @dataclass
@@ -46,8 +45,8 @@ class Wired:
 
 def read_wiring(machine: Machine, client: Client) -> Wired:
     wired = Wired()
-    for file in client.files(machine, Launcher(("backstory",))):
-        text = (files.read(file.path) or "").removeprefix(BOM)
+    for file in client.files(machine, ANY_LAUNCHER):
+        text = files.body(files.read(file.path))
         if isinstance(file, Plugin):
             wired.hook_program = file.program(text)
             if file.store:
@@ -60,8 +59,7 @@ def read_wiring(machine: Machine, client: Client) -> Wired:
                     wired.hook_program = part.program(entry)
                 elif isinstance(part, Server):
                     wired.server_program = part.program(entry)
-                    words = entry.get("args") or entry["command"]
-                    wired.store = words[-1] if words[-2:-1] == ["--home"] else None
+                    wired.store = home_in(entry.get("args") or entry["command"])
     if client.has_our_plugin(machine) and not (wired.hook_program or wired.server_program):
         # It names no data folder, so it uses the one that this environment gives.
         return Wired(PLUGIN_PROGRAM, PLUGIN_PROGRAM, Launcher.current().home)
@@ -89,8 +87,10 @@ def _sandbox() -> Iterator[tuple[Path, str]]:
     before = dict(os.environ)
     kept = {"PYTHONUSERBASE": site.getuserbase(), "XDG_CACHE_HOME": str(Path(cache_folder()).parent)}
     with tempfile.TemporaryDirectory(prefix="backstory-doctor-", ignore_cleanup_errors=True) as home:
-        for name in [name for name in os.environ if name.endswith(_REDIRECTIONS)]:
-            del os.environ[name]
+        for name in before:
+            # Ours may name the person's database, give the hook a role, or silence it.
+            if name.startswith("BACKSTORY_") or name.endswith(_REDIRECTIONS):
+                del os.environ[name]
         os.environ.update(kept, HOME=home, USERPROFILE=home, BACKSTORY_HOME=str(Path(home, "store")))
         try:
             word = f"probe{secrets.randbelow(10**6)}"
@@ -106,7 +106,7 @@ def _sandbox() -> Iterator[tuple[Path, str]]:
 
 
 def _words(program: str, *arguments: str) -> list[str]:
-    as_module = () if Path(program).stem.lower() == "backstory" else ("-P", "-m", "backstory")
+    as_module = () if Path(program).stem.lower() == "backstory" else AS_MODULE
     return Launcher((program, *as_module), os.environ["BACKSTORY_HOME"]).words(*arguments)
 
 

@@ -4,20 +4,17 @@ Plan with `plan_setup` or `plan_undo`, show the plan, then `apply` it.
 """
 
 import difflib
-from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from backstory.clients.base import Machine
-from backstory.clients.launcher import Launcher
+from backstory.clients.launcher import ANY_LAUNCHER, Launcher
 from backstory.clients.registry import CLIENTS
 from backstory.clients.wiring import Client, Config, Plugin
 from backstory.local.configs import files, parts
 from backstory.local.configs.files import Receipt
 from backstory.model.errors import InputError
-
-BOM = "\ufeff"
 
 
 @dataclass(frozen=True)
@@ -62,13 +59,11 @@ def installed_clients(machine: Machine) -> list[Client]:
 
 
 def plan_setup(machine: Machine, launcher: Launcher | None = None) -> Plan:
-    return _planned(Plan([], [], [], machine, launcher or Launcher.current()), installed_clients(machine))
+    return _planned(Plan([], [], [], machine, launcher or Launcher.current()))
 
 
 def plan_undo(machine: Machine) -> Plan:
-    # Our parts are known by their shape, so any launcher will do.
-    plan = Plan([], [], [], machine, Launcher(("backstory",)), undoes=True)
-    return _planned(plan, installed_clients(machine))
+    return _planned(Plan([], [], [], machine, ANY_LAUNCHER, undoes=True))
 
 
 def apply(plan: Plan) -> list[Refusal]:
@@ -83,8 +78,8 @@ def apply(plan: Plan) -> list[Refusal]:
     return refusals
 
 
-def _planned(plan: Plan, clients: Iterable[Client]) -> Plan:
-    for client in clients:
+def _planned(plan: Plan) -> Plan:
+    for client in installed_clients(plan.machine):
         try:
             plan.changes.extend([change for change, _ in _steps(plan, client)])
             plan.clients.append(client.name)
@@ -123,8 +118,8 @@ def _wired(file: Config | Plugin, text: str | None) -> _Edit:
             raise InputError("It is a plugin that setup did not write")
         after, containers = file.text, []
     else:
-        after = _past_bom(text or "", lambda body: parts.with_parts(file, body))
-        containers = parts.containers(file, _body(original))
+        after = files.edited(text, lambda body: parts.with_parts(file, body))
+        containers = parts.containers(file, files.body(original))
     earlier = files.load_receipt(file.path)
     folders = [str(parent) for parent in file.path.parents if not parent.exists()]
     folders = folders or (earlier.folders if earlier else [])
@@ -140,23 +135,15 @@ def _unwired(file: Config | Plugin, text: str | None) -> str | None:
     if receipt and receipt.written == files.fingerprint(text):
         return receipt.original
     keep = receipt.containers if receipt else []
-    rest = _past_bom(text, lambda body: parts.without_parts(file, body, keep))
+    rest = files.edited(text, lambda body: parts.without_parts(file, body, keep))
     we_made_it = receipt is not None and receipt.original is None
-    return None if we_made_it and rest != text and parts.is_bare(file, _body(rest)) else rest
-
-
-def _body(text: str | None) -> str:
-    return (text or "").removeprefix(BOM)
-
-
-def _past_bom(text: str, edit: Callable[[str], str]) -> str:
-    return (BOM if text.startswith(BOM) else "") + edit(_body(text))
+    return None if we_made_it and rest != text and parts.is_bare(file, files.body(rest)) else rest
 
 
 def _diff(file: Config | Plugin, before: str | None, after: str | None) -> str:
     def shown(text: str | None) -> list[str]:
         if isinstance(file, Config):
-            return parts.excerpt(file, _body(text)).splitlines(keepends=True)
+            return parts.excerpt(file, files.body(text)).splitlines(keepends=True)
         if text is None:
             return []
         return [f"plugin: {len(text.splitlines())} lines that run {file.program(text)}\n"]

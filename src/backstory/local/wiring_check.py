@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from backstory.clients.base import Json, Machine
-from backstory.clients.launcher import Launcher
+from backstory.clients.launcher import ANY_LAUNCHER
 from backstory.clients.wiring import (
     Client,
     Config,
@@ -17,7 +17,7 @@ from backstory.clients.wiring import (
     value_at,
 )
 from backstory.local.configs import files, parts
-from backstory.local.setup import BOM, installed_clients
+from backstory.local.setup import installed_clients
 from backstory.model.errors import InputError
 
 PLUGIN_PROGRAM = "backstory"
@@ -33,9 +33,9 @@ def _check(machine: Machine, client: Client) -> list[Finding]:
     servers: dict[str, str | None] = {}
     hooks: dict[str, str | None] = {}
     findings = []
-    for file in client.files(machine, Launcher(("backstory",))):
+    for file in client.files(machine, ANY_LAUNCHER):
         try:
-            text = (files.read(file.path) or "").removeprefix(BOM)
+            text = files.body(files.read(file.path))
             if isinstance(file, Plugin):
                 hooks[str(file.path)] = file.program(text)
                 continue

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from backstory.clients.base import Machine
 from backstory.clients.hermes.hooks import homes
-from backstory.clients.launcher import Launcher, program_of
+from backstory.clients.launcher import Launcher, home_in, program_of
 from backstory.clients.wiring import Config, Documents, Finding, Plugin, Switch, value_at
 
 NAME = "hermes"
@@ -49,8 +49,7 @@ def _program(provider: str) -> str | None:
 
 
 def _store(provider: str) -> str | None:
-    words = _hook_words(provider)
-    return words[-1] if words[-2:-1] == ["--home"] else None
+    return home_in(_hook_words(provider))
 
 
 def obstacles(machine: Machine, documents: Documents) -> list[Finding]:

@@ -6,6 +6,7 @@ import os
 import stat
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from backstory.home import data_folder
 from backstory.model.errors import InputError
 
 MAX_BYTES = 100_000_000
+_BOM = "\ufeff"
 
 
 def read(path: Path) -> str | None:
@@ -30,6 +32,15 @@ def read(path: Path) -> str | None:
         raise InputError(f"It is not UTF-8 (line {line})") from error
     except OSError as error:
         raise InputError(error.strerror) from error
+
+
+def body(text: str | None) -> str:
+    return (text or "").removeprefix(_BOM)
+
+
+def edited(text: str | None, edit: Callable[[str], str]) -> str:
+    """Edit the body, and keep a byte order mark."""
+    return (_BOM if text and text.startswith(_BOM) else "") + edit(body(text))
 
 
 def is_writable(path: Path) -> bool:

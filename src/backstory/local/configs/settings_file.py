@@ -10,18 +10,15 @@ from backstory.model.errors import InputError
 from backstory.model.validation import complaint
 from backstory.settings import FILE_NAME, Settings
 
-_BOM = "\ufeff"
-
 
 def edited_settings(data: Path, change: Callable[[str], str]) -> str:
     """Return the file's new text."""
     path = data / FILE_NAME
-    old = files.read(path) or ""
-    new = change(old.removeprefix(_BOM))
+    new = files.edited(files.read(path), change)
     if not files.is_writable(path):
         raise InputError(f"{path} cannot be written. Nothing was changed.")
     try:
-        Settings.model_validate(toml.load(new))
+        Settings.model_validate(toml.load(files.body(new)))
     except ValidationError as error:
         raise InputError(f"Nothing was changed, since in {path} then {complaint(error)}.") from None
-    return _BOM * old.startswith(_BOM) + new
+    return new
