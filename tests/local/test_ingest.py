@@ -6,17 +6,20 @@ import subprocess
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
 from backstory import InputError
 from backstory.clients.base import Machine
+from backstory.importing import import_notes
 from backstory.local import transcripts
 from backstory.local.ingest import IngestReport, ingest
 from backstory.local.transcripts import Transcript
 from backstory.model.results import Status
 from backstory.routing.ignoring import is_ignored
 from backstory.settings import Settings
+from backstory.vault import sync
 from tests.clients.transcripts import claude, jsonl
 from tests.residents import write_session
 from tests.turns import bytes_on_disk, turn
@@ -182,3 +185,20 @@ def test_the_real_transcripts_go_in_once_without_a_failure(take, real_home):
     assert set(first.sessions) == {"claude-code", "codex", "gemini-cli", "opencode", "cursor"}
     assert (first.failures, first.skipped) == ({}, {})
     assert take(real_home) == IngestReport(unchanged=first.files)
+
+
+def test_a_name_that_begins_with_a_tilde_is_no_users(transport, home, monkeypatch):
+    monkeypatch.chdir(home)
+    Path("~draft.jsonl").write_bytes(jsonl([{"text": "Add refunds"}]))
+    Path("~draft.md").write_text("Refunds take a week", encoding="utf-8")
+
+    assert ingest(transport, Machine(home), Settings(), [Path("~draft.jsonl")], words_only=True).turns == 1
+    assert import_notes(transport, "~draft.md").added == 1
+    assert sync(transport, "~vault").notes == 1
+
+
+def test_a_database_does_not_place_a_session_in_the_folder_of_its_oldest(real_home):
+    [database] = [one for one in transcripts.on_machine(Machine(real_home)) if one.client == "opencode"]
+
+    assert next(database.reader.read(database.path, {})).session.folder
+    assert database.first_folder() is None

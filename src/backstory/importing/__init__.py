@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from backstory.home import expanded
 from backstory.importing.entries import pieces
 from backstory.importing.sources import READERS, Source, sources_at
 from backstory.model.errors import BackstoryError, InputError, StoreError
@@ -38,7 +39,7 @@ def import_notes(
     transport: Transport, path: Path | str, *, project: str | Place | None = None, dry_run: bool = False
 ) -> ImportReport:
     """Import a file or a folder. Of a folder, a file that cannot be read costs only itself."""
-    root, report, formats = Path(path).expanduser().resolve(), ImportReport(), Counter[str]()
+    root, report, formats = Path(expanded(path)).resolve(), ImportReport(), Counter[str]()
     try:
         sources, passed = sources_at(root)
     except OSError as error:

@@ -11,6 +11,7 @@ from datetime import datetime
 from itertools import groupby
 from pathlib import Path
 
+from backstory.home import expanded
 from backstory.local.git_log import Commit, log
 from backstory.model.code import Surveyed
 from backstory.model.errors import BackstoryError, InputError
@@ -48,7 +49,7 @@ def take_repositories(
     if not settings.commits:
         return 0, {}
     if paths:
-        checkouts = [checkout_at(real_path(path.expanduser())) for path in paths]
+        checkouts = [checkout_at(real_path(expanded(path))) for path in paths]
     else:
         folders = transport.call("folders", list[str])
         checkouts = [

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from backstory.home import expanded
 from backstory.local.configs import files, toml
 from backstory.local.configs.settings_file import edited_settings
 from backstory.local.resident import stop_resident
@@ -114,7 +115,10 @@ def _with_store(
 ) -> str:
     table = _table(text, name) | {"url": url, "served_as": there}
     # The settings take patterns, and a folder's own name may look like one.
-    mapped = [*table.get("folders", ()), *(glob.escape(str(one.expanduser().resolve())) for one in folders)]
+    mapped = [
+        *table.get("folders", ()),
+        *(glob.escape(str(Path(expanded(one)).resolve())) for one in folders),
+    ]
     if mapped:
         table["folders"] = list(dict.fromkeys(mapped))
     if grant.read_only:

@@ -1,11 +1,11 @@
 """Find the two ends of `backstory copy`, and copy from one to the other."""
 
-import os
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from backstory.home import expanded
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.locations import PRIVATE, Location, is_database, label_of, store_in, with_store
 from backstory.settings import load_settings
@@ -38,7 +38,7 @@ def _location(typed: str, name: str) -> Location:
     # Taken for a folder, a mistyped URL would leave its password in a file's name.
     if not typed.strip() or ":/" in typed[2:] or "password=" in typed:
         raise InputError("Name a folder, or a URL that begins with postgresql://. Nothing was copied.")
-    path = Path(os.path.expanduser(typed)).resolve()  # noqa: PTH111 - pathlib raises on an unknown user
+    path = Path(expanded(typed)).resolve()
     return path.parent if path.name == FILE_NAME else path
 
 

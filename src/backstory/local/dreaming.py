@@ -1,6 +1,5 @@
 """Run a dream that can be stopped, and the one that nobody watches."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any
 
 from backstory.clients.base import Machine
 from backstory.dream.watch import CancelledError
+from backstory.home import expanded
 from backstory.local import doctor
 from backstory.local.dream_trial import recall_with
 from backstory.local.evaluation.questions import Question, read_questions
@@ -101,6 +101,6 @@ def _questions(data: Path, named: str | None) -> list[Question]:
     if not named:
         return []
     try:
-        return read_questions(data / os.path.expanduser(named))  # noqa: PTH111 - as in settings
+        return read_questions(data / expanded(named))
     except InputError as error:
         raise InputError(f"Nothing was dreamed, for lack of the `questions` under [dream]. {error}") from None

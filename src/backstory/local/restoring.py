@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from backstory.home import data_folder
+from backstory.home import data_folder, expanded
 from backstory.local.address import Address
 from backstory.local.resident import stop_resident
 from backstory.model.errors import InputError, NotFoundError
@@ -42,7 +42,7 @@ def store_file(caller: Caller) -> Path:
 
 def chosen_backup(named: str | None, caller: Caller) -> Path:
     store, name = store_file(caller), store_name(caller)
-    path = Path(named).expanduser().resolve() if named else store.parent
+    path = Path(expanded(named)).resolve() if named else store.parent
     if path.is_dir():
         if not (found := backups_in(path, name if named else None)):
             raise NotFoundError(

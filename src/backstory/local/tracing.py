@@ -4,7 +4,7 @@ import logging
 import os
 from pathlib import Path
 
-from backstory.home import data_folder
+from backstory.home import data_folder, expanded
 from backstory.local import commits
 from backstory.model import paths
 from backstory.model.errors import InputError
@@ -23,7 +23,7 @@ def trace(transport: Transport, file: str, *, project: str | Place | None = None
     """Read the commits of the repository that the file is in, and then ask the store."""
     if not file.strip() or len(file) > MAX_NAME or "\0" in file:
         raise InputError("Give a file's path or its name, as in `backstory why src/app.py`.")
-    typed = paths.normal(os.path.expanduser(file))  # noqa: PTH111 - pathlib raises on an unknown user
+    typed = paths.normal(expanded(file))
     # The file itself may be a link, and is known to git by its own name.
     path = real_path(Path(typed).parent) / Path(typed).name
     if os.path.isdir(path):  # noqa: PTH112 - pathlib raises on a name that is too long

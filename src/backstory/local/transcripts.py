@@ -10,12 +10,14 @@ from pathlib import Path
 from backstory.clients import plain
 from backstory.clients.base import Machine, Reader
 from backstory.clients.registry import CLIENTS
+from backstory.home import expanded
 from backstory.model.errors import InputError
 
 PLAIN = "plain"
 READERS = {name: client.reader for name, client in CLIENTS.items() if client.reader} | {PLAIN: plain.READER}
 
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".jsonl.gz", ".ndjson.gz", ".db", ".vscdb", ".sqlite")
+_DATABASES = (".db", ".vscdb", ".sqlite")
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".jsonl.gz", ".ndjson.gz", *_DATABASES)
 _NEVER_WALKED = (".git", "node_modules", "site-packages", "__pycache__")
 
 
@@ -52,7 +54,8 @@ class Transcript:
 
     def first_folder(self) -> str | None:
         """Return where its session began, if the file is there and says so."""
-        if self.stamp() is None:
+        # The first session of a database is seldom the one at hand.
+        if self.stamp() is None or self.path.suffix.lower() in _DATABASES:
             return None
         first = next(self.reader.read(self.path, {}), None)
         return first.session.folder if first and first.session else None
@@ -71,7 +74,7 @@ def on_machine(machine: Machine) -> list[Transcript]:
 def at_paths(paths: Sequence[Path]) -> list[Transcript]:
     found: dict[str, Transcript] = {}
     for path in paths:
-        for transcript in _at(Path(os.path.expanduser(path))):  # noqa: PTH111
+        for transcript in _at(Path(expanded(path))):
             found.setdefault(transcript.key, transcript)
     return list(found.values())
 

@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from filelock import FileLock, Timeout
 
-from backstory.home import data_folder
+from backstory.home import data_folder, expanded
 from backstory.model import markdown
 from backstory.model.errors import BackstoryError, ConflictError, InputError, StoreError
 from backstory.model.ids import new_note_id
@@ -60,7 +60,7 @@ class OtherStoreError(InputError):
 
 
 def sync(transport: Transport, folder: Path | str, *, author: Author = "person") -> SyncReport:
-    root, data = Path(folder).expanduser().resolve(), Path(data_folder())
+    root, data = Path(expanded(folder)).resolve(), Path(data_folder())
     with _opened(transport, root) as run:
         if run.is_new and root in known_vaults(data) and not run.folder.files:
             run.report.warnings.append(
@@ -85,7 +85,7 @@ def sync_known(transport: Transport) -> list[str]:
 
 def purge(transport: Transport, folder: Path | str) -> SyncReport:
     """Take forgotten notes out of a vault, and take in no edit. Another store's vault is left alone."""
-    root = Path(folder).expanduser().resolve()
+    root = Path(expanded(folder)).resolve()
     try:
         if root.is_dir() and any(root.iterdir()):
             with _opened(transport, root) as run:

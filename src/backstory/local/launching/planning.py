@@ -12,6 +12,7 @@ from typing import Literal
 from backstory.clients.base import Machine
 from backstory.clients.launchable import LAUNCHABLE
 from backstory.clients.launching import QUIET_VARIABLE, ROLE_VARIABLE, Start
+from backstory.home import expanded
 from backstory.local import wiring_check
 from backstory.local.launching.choices import BRIEF, Choices, checked, installed, program_of, title_of
 from backstory.local.resident import connect
@@ -52,7 +53,7 @@ def folder_at(given: str | None) -> Path | None:
 
 
 def chosen_folder(given: str) -> Path:
-    if folder := folder_at(os.path.abspath(os.path.expanduser(given))):  # noqa: PTH100, PTH111
+    if folder := folder_at(os.path.abspath(expanded(given))):  # noqa: PTH100
         return folder
     raise NotFoundError(f"There is no folder {given}. Choose another.")
 
