@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backstory.model import secret_scanner
-from backstory.model.redaction import redact, redact_all
+from backstory.model.redaction import redact
 
 ALNUM = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"
@@ -252,11 +252,6 @@ def test_a_key_is_found_anywhere_in_a_long_text():
     for length in range(12_200, 16_500, 37):
         before = "é" * length + " "
         assert redact(f"{before}{SCANNER_ONLY} {'b ' * 3000}") == f"{before}[redacted] {'b ' * 3000}"
-
-
-def test_nothing_spans_two_texts():
-    texts = ["<private>a", "b", "password:", PASSWORD, "b", SCANNER_ONLY]
-    assert redact_all(texts) == ["[private]", "b", "password:", PASSWORD, "b", "[redacted]"]
 
 
 def test_threads_share_the_scanner():

@@ -129,4 +129,4 @@ def test_turns_are_selected_by_whole_parts_of_a_path(worked, transport, file, co
     worked("/shop", edit("a/util.py"), edit("C:\\shop\\src\\a\\util.py"), edit("/shop/data/util.py"))
 
     with transport.context.store.read() as connection:
-        assert len(connection.scalars(turns_touching(connection, file)).all()) == count
+        assert len(connection.scalars(turns_touching(file)).all()) == count

@@ -107,11 +107,12 @@ def test_a_server_that_hangs_or_is_down_is_given_up_on():
             transport.whoami()
 
 
-def test_a_key_does_not_cross_a_network_in_plain_unless_told():
+def test_a_key_does_not_cross_a_network_in_plain_unless_told(monkeypatch):
     with pytest.raises(InputError, match="Plain http"):
         OverHttp("http://memory.example", "bsk_key", Caller())
     for wrong in ("memory.example", "ftp://memory.example", "https://a:bsk_key@memory.example", "http://["):
         with pytest.raises(InputError, match="Write a server's URL like"):
             OverHttp(wrong, "bsk_key", Caller())
 
-    OverHttp("http://memory.example", "bsk_key", Caller(), allow_http=True).close()
+    monkeypatch.setenv("BACKSTORY_ALLOW_HTTP", "1")
+    OverHttp("http://memory.example", "bsk_key", Caller()).close()

@@ -1,7 +1,7 @@
 """Take secrets and private spans out of text before it is kept. See docs/privacy.md."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 REDACTED = "[redacted]"
 PRIVATE = "[private]"
@@ -33,12 +33,6 @@ def redact(text: str, *, keep_lines: bool = False) -> str:
         if text == before:
             break
     return text
-
-
-def redact_all(texts: Sequence[str]) -> list[str]:
-    """Redact each text by itself, and a repeated one only once."""
-    redacted = {text: redact(text) for text in dict.fromkeys(texts)}
-    return [redacted[text] for text in texts]
 
 
 def redact_diff(diff: str) -> str:

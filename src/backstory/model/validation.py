@@ -13,6 +13,8 @@ MAX_NOTE = 100_000
 MAX_TURN = 2_000_000
 MAX_NAME = 4096
 MAX_ITEMS = 100
+# Of one event. They are summed in SQL, as 32-bit numbers.
+MAX_TOKENS = 2**31 - 1
 
 _NO_TIME = "Input should be a valid date or time, written like 2026-03-15 or 2026-03-15T09:30:00Z"
 
@@ -40,6 +42,7 @@ Lines = Annotated[tuple[Line, ...], Field(max_length=MAX_ITEMS)]
 Time = Annotated[datetime, AfterValidator(zoned)]
 # Databases count in 64 bits, and any greater limit means "all" just as well.
 Count = Annotated[int, Field(ge=0), AfterValidator(lambda count: min(count, 2**31))]
+PageSize = Annotated[int, Field(ge=1, le=500)]
 
 
 def _grouped(message: str) -> str:

@@ -14,7 +14,7 @@ from backstory.model.notes import CORE_KINDS
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Digest, Injection, Session, StoredTurn
 from backstory.model.scopes import Caller
-from backstory.model.validation import Count, Name, Text
+from backstory.model.validation import MAX_TOKENS, Count, Name, Text
 from backstory.operations.context import Context, operation
 from backstory.operations.wrapping import wrapped_digest
 from backstory.recall.briefs import runs, start, themes
@@ -32,6 +32,7 @@ from backstory.store.outcomes import failing_ids
 from backstory.store.projects import find_project
 from backstory.store.samples import DIGEST_SAMPLE, LAST_TURNS, RESTORE_SAMPLE, Take, sample_turns
 from backstory.store.themes import in_project, latest_themes
+from backstory.store.tombstones import buried
 
 Cause = Literal["startup", "resume", "clear", "compact"]
 
@@ -266,16 +267,13 @@ def _crashed(reading: _Reading, candidates: list[Candidate]) -> Session | None:
 @operation
 def mark_injected(context: Context, *, client: Name, session: Name, moment: Name, brief: Brief) -> None:
     """Log what a session was given. An empty brief at the moment "start" still counts as its briefing."""
-    # The log's tokens are summed in SQL, as 32-bit numbers.
-    brief = replace(brief, tokens=min(max(brief.tokens, 0), 2**31 - 1))
+    brief = replace(brief, tokens=min(max(brief.tokens, 0), MAX_TOKENS))
     with context.store.write() as connection:
-        if gone := briefing.forgotten_among(connection, brief.reasons):
+        if gone := buried(connection, brief.reasons):
             kept = {id: why for id, why in brief.reasons.items() if id not in gone}
             brief = replace(brief, text=WITHHELD, reasons=kept)
-        details = {"client": client, "moment": moment, "brief": asdict(brief)} | briefing.whose_log(
-            context.caller
-        )
         caller, now = context.caller, context.clock()
+        details = {"client": client, "moment": moment, "brief": asdict(brief), **briefing.whose_log(caller)}
         events.add_event(
             connection, caller, "injected", now, details, session=session, subjects=brief.reasons
         )

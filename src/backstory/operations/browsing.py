@@ -12,7 +12,7 @@ from backstory.model.errors import NotFoundError
 from backstory.model.history import GIT
 from backstory.model.results import Injection, Session, StoredTurn
 from backstory.model.scopes import Caller
-from backstory.model.validation import Count, Name, Time
+from backstory.model.validation import Count, Name, PageSize, Time
 from backstory.operations.context import Context, operation
 from backstory.operations.wrapping import wrapped_digest
 from backstory.store import history
@@ -21,8 +21,6 @@ from backstory.store.projects import require_project
 from backstory.store.samples import DIGEST_SAMPLE, sample_turns
 from backstory.store.schema import events, notes, projects, sessions, turns
 from backstory.store.visibility import visible
-
-PageSize = Annotated[int, Field(ge=1, le=500)]
 
 _MOST_SUBAGENTS, _MOST_INJECTIONS = 50, 1000
 # Clients stamp a prompt a little before its hook runs, or a little after.

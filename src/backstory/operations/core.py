@@ -20,8 +20,6 @@ from backstory.store.schema import note_versions, notes, sessions, turns
 from backstory.store.visibility import visible
 
 CORE_SHARE = 0.5
-# In the details of a pending note that lacks only its prompt. Any later version drops it.
-QUOTABLE = "quotable"
 _LABEL_TOKENS = 20
 _PROMPTS_READ = 200
 

@@ -13,12 +13,11 @@ from backstory.model.shelves import Graph, Node
 from backstory.model.themes import Page
 from backstory.model.validation import Name, Time
 from backstory.operations.context import Context, operation
-from backstory.operations.shelves import reaching_into
 from backstory.recall.entities import entities_in, naming
 from backstory.store.notes import require_note, true_at
 from backstory.store.projects import require_project
 from backstory.store.schema import links, notes
-from backstory.store.themes import IS_THEME
+from backstory.store.themes import IS_THEME, reaching_into
 from backstory.store.visibility import visible
 
 Conditions = Sequence[ColumnElement[bool]]

@@ -16,7 +16,7 @@ from backstory.model.history import SessionSource, Turn
 from backstory.model.plain import plain_fields, plain_name, plain_turn
 from backstory.model.progress import Progress
 from backstory.model.projects import Place
-from backstory.model.redaction import redact_all, redact_diff
+from backstory.model.redaction import redact, redact_diff
 from backstory.model.results import Recorded
 from backstory.model.scopes import LOCAL_OWNER, Caller
 from backstory.model.validation import MAX_NAME, MAX_TURN, Name, storable, zoned
@@ -309,8 +309,8 @@ def _admitted(
 
 
 def _redacted(arrivals: list[_Arrival]) -> list[_Arrival]:
-    texts = list({text: None for arrival in arrivals for text in _said_in(arrival) if text})
-    clean = {"": ""} | dict(zip(texts, redact_all(texts), strict=True))
+    texts = {text for arrival in arrivals for text in _said_in(arrival) if text}
+    clean = {"": ""} | {text: redact(text) for text in texts}
 
     def redacted(turn: Turn) -> Turn:
         return replace(

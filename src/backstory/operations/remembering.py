@@ -26,12 +26,13 @@ from backstory.model.redaction import redact
 from backstory.model.validation import Line, Lines, Name, NoteText, Time
 from backstory.operations.conflicts import close_notes
 from backstory.operations.context import Context, operation
-from backstory.operations.core import QUOTABLE, said_by_person
+from backstory.operations.core import said_by_person
 from backstory.operations.placing import Scope, chosen_scope, placed_at, require_free, rivals_of, scope_of
 from backstory.operations.versions import put_in_force
 from backstory.operations.writing import Writing, cleaned, ended_by, index_note, require_replaceable, writing
 from backstory.store.claims import note_made_at
 from backstory.store.notes import (
+    QUOTABLE,
     add_evidence,
     add_note,
     count_notes,

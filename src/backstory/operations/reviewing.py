@@ -12,11 +12,11 @@ from backstory.model.notes import CORE_KINDS, Note
 from backstory.model.quoting import is_quoted
 from backstory.model.validation import Count, Name
 from backstory.operations.context import Context, operation
-from backstory.operations.core import QUOTABLE, said_by_person
+from backstory.operations.core import said_by_person
 from backstory.operations.placing import scope_of
 from backstory.operations.versions import archive_note, put_in_force
 from backstory.operations.writing import Writing, require_replaceable, writing
-from backstory.store.notes import add_evidence, row_id
+from backstory.store.notes import QUOTABLE, add_evidence, row_id
 from backstory.store.schema import notes
 
 

@@ -3,33 +3,29 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from backstory.model.notes import CLOSED_STATES, Author, Note, NoteKind, NoteStatus, TaskState
 from backstory.model.scopes import Caller
 from backstory.model.shelves import Citation, Lane, Members, Outcome, Shelf, Story, ThemeCard, ThemeShelf
 from backstory.model.themes import Page
-from backstory.model.validation import Count, Line, Name
+from backstory.model.validation import Count, Line, Name, PageSize
 from backstory.operations.context import Context, operation
 from backstory.recall.code_checks import labelled
 from backstory.store.history import list_sessions
 from backstory.store.notes import TASK_STATE, holds, list_notes, require_note
 from backstory.store.projects import require_project
 from backstory.store.schema import event_subjects, events, links, notes, projects, sessions, turns
-from backstory.store.themes import INCLUDES, IS_THEME, including
+from backstory.store.themes import IS_INCLUDED, IS_THEME, including, reaching_into
 from backstory.store.visibility import visible
-
-PageSize = Annotated[int, Field(ge=1, le=500)]
 
 MOST_QUOTES = 8
 _QUOTE_LENGTH = 400
 _MOST_OUTCOMES = 8
 _CHAIN_STEPS = 20
 _LANES: tuple[TaskState, ...] = ("open", "doing", "blocked", "done")
-_INCLUDED = (links.c.relation == INCLUDES) & links.c.retracted.is_(None)
 # Unlike the time of the last change, this order has an index.
 _LAST_TOUCHED = notes.c.revision.desc(), notes.c.id.desc()
 
@@ -142,14 +138,6 @@ def task_board(context: Context, *, project: Name | None = None, limit: PageSize
     return [Lane(one, len(keys[one]), tuple(by_key[key] for key in keys[one][:limit])) for one in _LANES]
 
 
-def reaching_into(project_id: int) -> ColumnElement[bool]:
-    """Themes belong to no project, but their sessions do."""
-    theirs = select(sessions.c.id).where(
-        sessions.c.key == links.c.target, sessions.c.project_id == project_id
-    )
-    return select(links.c.id).where(links.c.note_id == notes.c.id, _INCLUDED, theirs.exists()).exists()
-
-
 @operation
 def theme_shelf(
     context: Context,
@@ -170,7 +158,7 @@ def theme_shelf(
         query = select(notes.c.id, notes.c.key, notes.c.text, notes.c.recorded).where(*wanted)
         query = query.order_by(notes.c.valid_from.desc(), notes.c.id.desc())
         rows = connection.execute(query.offset(offset).limit(limit + 1)).all()
-        its = select(links.c.note_id).where(links.c.note_id.in_([row.id for row in rows]), _INCLUDED)
+        its = select(links.c.note_id).where(links.c.note_id.in_([row.id for row in rows]), IS_INCLUDED)
         worked = its.add_columns(projects.c.name, func.count(), func.max(sessions.c.ended))
         worked = worked.join_from(links, sessions, sessions.c.key == links.c.target).outerjoin(projects)
         work = connection.execute(
@@ -200,7 +188,7 @@ def theme_members(context: Context, *, id: Name, offset: Count = 0, limit: PageS
     caller = context.caller
     with context.store.read() as connection:
         theme = require_note(connection, caller, id)
-        query = select(links.c.target).join_from(links, notes).where(notes.c.key == theme.id, _INCLUDED)
+        query = select(links.c.target).join_from(links, notes).where(notes.c.key == theme.id, IS_INCLUDED)
         keys = connection.scalars(query.order_by(links.c.id.desc()).offset(offset).limit(limit + 1)).all()
         return Members(
             tuple(list_sessions(connection, caller, sessions.c.key.in_(keys[:limit]))),

@@ -15,6 +15,7 @@ from backstory.recall.mentions import mentions
 from backstory.recall.scene import Standpoint
 from backstory.store import claims, surveys
 from backstory.store.claims import Claim
+from backstory.store.files import project_folders
 from backstory.store.schema.code import code_files, code_symbols
 from backstory.store.surveys import AnyRow, History
 
@@ -88,7 +89,7 @@ class _Codebase:
 
     @cached_property
     def _roots(self) -> list[str]:
-        return [self._survey.folder, *claims.folders_of(self._connection, self._survey.project_id)]
+        return [self._survey.folder, *project_folders(self._connection, self._survey.project_id)]
 
     def judge(self, found: Mapping[str, Claim]) -> dict[str, Verdict]:
         named = {key: mentions(claim.text) for key, claim in found.items()}

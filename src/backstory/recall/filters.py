@@ -52,9 +52,7 @@ def allowed_history(connection: Connection, catalog: Catalog, caller: Caller, fi
     allowed: Mask = columns.alive & (columns.turn > 0)
     if filters.kind not in (None, "turn"):
         allowed &= columns.form == FORMS.get(filters.kind, 0)
-    if unwanted := _ids(
-        connection, select(sessions.c.id).where(~_wanted_sessions(connection, caller, filters))
-    ):
+    if unwanted := _ids(connection, select(sessions.c.id).where(~_wanted_sessions(caller, filters))):
         allowed &= ~np.isin(columns.session, unwanted)
     if filters.barred:
         allowed[
@@ -79,7 +77,7 @@ def allowed_notes(
 ) -> Mask:
     """The notes' passages."""
     wanted = np.zeros(catalog.notes.rows, np.bool_)
-    query = select(notes.c.id).where(visible(notes, caller), *_wanted_notes(connection, caller, filters, now))
+    query = select(notes.c.id).where(visible(notes, caller), *_wanted_notes(caller, filters, now))
     rows = _ids(connection, query)
     wanted[rows if filters.note_rows is None else list(filters.note_rows.intersection(rows))] = True
     allowed: Mask = wanted[catalog.passages.note] & catalog.passages.alive
@@ -103,25 +101,21 @@ def _microseconds(time: datetime) -> int:
     return round(time.timestamp() * 1e6)
 
 
-def _wanted_sessions(connection: Connection, caller: Caller, filters: Filters) -> ColumnElement[bool]:
+def _wanted_sessions(caller: Caller, filters: Filters) -> ColumnElement[bool]:
     wanted = visible(sessions, caller) & sessions.c.key.not_in(filters.barred)
     if filters.project_id:
         wanted &= sessions.c.project_id.is_not_distinct_from(filters.project_id)
     if filters.client:
         wanted &= sessions.c.client == filters.client
     if filters.file:
-        touching = turns.c.id.in_(turns_touching(connection, filters.file))
+        touching = turns.c.id.in_(turns_touching(filters.file))
         wanted &= sessions.c.id.in_(select(turns.c.session_id).where(touching))
     return wanted
 
 
-def _wanted_notes(
-    connection: Connection, caller: Caller, filters: Filters, now: datetime
-) -> list[ColumnElement[bool]]:
-    if filters.looks_back:
-        wanted: list[ColumnElement[bool]] = [
-            notes.c.id.in_(true_note_ids(connection, caller, filters.as_of, filters.known_at))
-        ]
+def _wanted_notes(caller: Caller, filters: Filters, now: datetime) -> list[ColumnElement[bool]]:
+    if moment := filters.as_of or filters.known_at:
+        wanted: list[ColumnElement[bool]] = [notes.c.id.in_(true_note_ids(caller, moment, filters.known_at))]
     else:
         # A superseded note is searched so that it can lead to its successor.
         wanted = [holds(now) | (notes.c.status == "superseded")]

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
+from functools import lru_cache
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, null, or_, select
@@ -11,13 +11,13 @@ from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, null,
 from backstory.model.history import GIT
 from backstory.model.jobs import RUN
 from backstory.model.notes import CLOSED_STATES, CORE_KINDS, Note
-from backstory.model.results import Brief, Injection
+from backstory.model.results import Injection
 from backstory.model.scopes import Caller
-from backstory.store.database import in_chunks
+from backstory.store.database import among
 from backstory.store.events import list_events
-from backstory.store.injections import LATEST_FIRST
+from backstory.store.injections import latest_injections
 from backstory.store.notes import TASK_STATE, holds, note_of
-from backstory.store.schema import event_subjects, events, notes, sessions, tombstones, turns
+from backstory.store.schema import event_subjects, events, notes, sessions, turns
 from backstory.store.visibility import visible
 
 Shelf = Literal["rules", "context", "tasks", "decisions", "lessons", "index"]
@@ -68,7 +68,7 @@ def shelf_notes(
     return found, (connection.scalar(counting, values) or 0) - limit if len(found) == limit else 0
 
 
-@cache
+@lru_cache(maxsize=256)  # a server may meet any number of callers
 def _shelf_statements(caller: Caller, shelf: Shelf) -> tuple[Select[*tuple[Any, ...]], Select[int]]:
     note = notes.c
     here, everywhere = note.project_id == bindparam("project"), note.project_id.is_(None)
@@ -96,20 +96,7 @@ def retired_since(
 ) -> list[str]:
     lately = (notes.c.recorded > since) | (notes.c.expires > since)
     retired = select(notes.c.key).where(visible(notes, caller), ~holds(now), lately)
-    return [
-        key
-        for chunk in in_chunks(sorted(keys))
-        for key in connection.scalars(retired.where(notes.c.key.in_(chunk)))
-    ]
-
-
-def forgotten_among(connection: Connection, keys: Collection[str]) -> set[str]:
-    buried = select(tombstones.c.key)
-    return {
-        key
-        for chunk in in_chunks(list(keys))
-        for key in connection.scalars(buried.where(tombstones.c.key.in_(chunk)))
-    }
+    return sorted(among(connection, retired, notes.c.key, keys))
 
 
 def muted_ids(connection: Connection, caller: Caller) -> set[str]:
@@ -119,10 +106,11 @@ def muted_ids(connection: Connection, caller: Caller) -> set[str]:
     return {id for id, muted in latest.items() if muted}
 
 
-_OWN = (events.c.owner == bindparam("owner"), events.c.kind.concat("") == "injected")
 # The concatenation keeps SQLite off the index of kinds, where nearly every event is an injection.
+_IS_INJECTION = events.c.kind.concat("") == "injected"
 _TO_SESSION = (
-    *_OWN,
+    events.c.owner == bindparam("owner"),
+    _IS_INJECTION,
     events.c.session == bindparam("session"),
     events.c.details["client"].as_string() == bindparam("client"),
     func.coalesce(events.c.details["role"].as_string(), "") == bindparam("role"),
@@ -182,14 +170,8 @@ def list_injections(
     connection: Connection, caller: Caller, session: str | None, limit: int
 ) -> list[Injection]:
     """Those that said something, the latest first. `session` may be a session's key."""
-    query = select(events.c.time, events.c.session, events.c.details).where(
-        *_OWN, events.c.details[("brief", "text")].as_string() != ""
-    )
+    wanted = [events.c.owner == caller.owner, _IS_INJECTION]
     if session is not None:
         keyed = select(sessions.c.source_id).where(sessions.c.key == session).scalar_subquery()
-        query = query.where(or_(events.c.session == session, events.c.session == keyed))
-    rows = connection.execute(query.order_by(*LATEST_FIRST).limit(limit), {"owner": caller.owner})
-    return [
-        Injection(time, details["client"], session, details["moment"], Brief(**details["brief"]))
-        for time, session, details in rows
-    ]
+        wanted.append(or_(events.c.session == session, events.c.session == keyed))
+    return latest_injections(connection, *wanted, limit=limit)

@@ -14,7 +14,7 @@ from backstory.model.redaction import redact
 from backstory.model.scopes import Caller
 from backstory.store.database import each_in
 from backstory.store.notes import add_link, row_id
-from backstory.store.schema import aliases, evidence, links, notes, sessions, turn_files, turns
+from backstory.store.schema import evidence, links, notes, sessions, turn_files, turns
 from backstory.store.visibility import visible
 
 MOST_FILES = 20
@@ -111,11 +111,6 @@ def note_made_at(connection: Connection, note: Note, place: str | Place | None, 
         same = (links.c.note_id == id, links.c.relation == ON_BRANCH, links.c.target == branch)
         if connection.scalar(select(links.c.id).where(*same)) is None:
             add_link(connection, id, ON_BRANCH, branch, now)
-
-
-def folders_of(connection: Connection, project_id: int) -> list[str]:
-    query = select(aliases.c.value).where(aliases.c.project_id == project_id, aliases.c.kind == "folder")
-    return list(connection.scalars(query))
 
 
 def edits_of(

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Select, Text, func, or_, selec
 
 from backstory.model.history import GIT, USER
 from backstory.model.scopes import Caller
-from backstory.store.database import in_chunks
+from backstory.store.database import among
 from backstory.store.history import file_name
 from backstory.store.schema import aliases, evidence, notes, projects, sessions, turn_files, turns
 from backstory.store.visibility import visible
@@ -59,7 +59,7 @@ _CHANGES = select(
 _SAID = select(*turns.c[Said._fields]).order_by(turns.c.time, turns.c.id)
 
 
-def turns_touching(connection: Connection, file: str) -> Select[int]:
+def turns_touching(file: str) -> Select[int]:
     """Select the row ids of turns whose recorded path ends with this relative path or name."""
     return select(turn_files.c.turn_id).where(_ends_with(file))
 
@@ -121,9 +121,4 @@ def text_of(connection: Connection, turn_id: int) -> str:
 
 def notes_citing(connection: Connection, references: Sequence[str]) -> set[str]:
     """Return the ids of notes that give any of these turns, commits or files as evidence."""
-    query = select(notes.c.key).join_from(evidence, notes)
-    return {
-        key
-        for chunk in in_chunks(references)
-        for key in connection.scalars(query.where(evidence.c.reference.in_(chunk)))
-    }
+    return among(connection, select(notes.c.key).join_from(evidence, notes), evidence.c.reference, references)

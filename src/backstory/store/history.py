@@ -203,23 +203,17 @@ def session_turns(
     session_key: str,
     *,
     forms: Collection[Form] | None = None,
-    main_only: bool = False,
     since: datetime | None = None,
-    latest: bool = False,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[StoredTurn]:
-    """Return turns in the order in which they happened. `latest` counts `limit` from the end."""
+    """Return turns in the order in which they happened."""
     query = _TURNS.where(sessions.c.key == session_key)
     if forms is not None:
         query = query.where(turns.c.form.in_(forms))
-    if main_only:
-        query = query.where(turns.c.thread.is_(None))
     if since is not None:
         query = query.where(turns.c.time >= since)
-    query = query.order_by(*(_REVERSE if latest else _ORDER)).limit(limit).offset(offset)
-    found = [_turn(row) for row in connection.execute(query)]
-    return found[::-1] if latest else found
+    return [_turn(row) for row in connection.execute(query.order_by(*_ORDER).limit(limit).offset(offset))]
 
 
 def list_turns(

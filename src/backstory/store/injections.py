@@ -17,19 +17,24 @@ def _given_to(caller: Caller) -> list[ColumnElement[bool]]:
 
 _SAID_SOMETHING = events.c.details[("brief", "text")].as_string() != ""
 # An import gives old injections new row numbers.
-LATEST_FIRST = (events.c.time.desc(), events.c.id.desc())
+_LATEST_FIRST = (events.c.time.desc(), events.c.id.desc())
 _TOKENS = events.c.details[("brief", "tokens")].as_integer()
 
 
 def injections_where(
     connection: Connection, caller: Caller, *conditions: ColumnElement[bool], limit: int
 ) -> list[Injection]:
-    """The latest first."""
-    query = select(events.c.time, events.c.session, events.c.details)
-    query = query.where(*_given_to(caller), *conditions, _SAID_SOMETHING)
+    return latest_injections(connection, *_given_to(caller), *conditions, limit=limit)
+
+
+def latest_injections(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int
+) -> list[Injection]:
+    """Those that said something. The conditions must choose the events of one owner's injections."""
+    query = select(events.c.time, events.c.session, events.c.details).where(*conditions, _SAID_SOMETHING)
     return [
         Injection(time, details["client"], session, details["moment"], Brief(**details["brief"]))
-        for time, session, details in connection.execute(query.order_by(*LATEST_FIRST).limit(limit))
+        for time, session, details in connection.execute(query.order_by(*_LATEST_FIRST).limit(limit))
     ]
 
 
@@ -51,7 +56,7 @@ def most_given(
     latest = select(events.c.id).where(*_given_to(caller), events.c.time >= since)
     key = event_subjects.c.key
     query = select(key, func.count()).where(
-        event_subjects.c.event_id.in_(latest.order_by(*LATEST_FIRST).limit(among)),
+        event_subjects.c.event_id.in_(latest.order_by(*_LATEST_FIRST).limit(among)),
         key.startswith(prefix),
     )
     return dict(connection.execute(query.group_by(key).order_by(func.count().desc(), key).limit(limit)).all())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Select, or_, select
 
 from backstory.model.scopes import Caller
-from backstory.store.database import each_in, in_chunks
+from backstory.store.database import among, in_chunks
 from backstory.store.files import turns_touching
 from backstory.store.history import file_name
 from backstory.store.index import PASSAGE_TEXT, WITH_ITEMS, frequencies, postings
@@ -55,7 +55,7 @@ def file_turns(
     connection: Connection, caller: Caller, file: str, *conditions: ColumnElement[bool], most: int
 ) -> list[Mention]:
     """Return the latest reads, edits and commits of a file."""
-    its = turns.c.id.in_(turns_touching(connection, file)), turn_files.c.name == file_name(file)
+    its = turns.c.id.in_(turns_touching(file)), turn_files.c.name == file_name(file)
     query = _mentions(caller, turn_files.c.path, *its, *conditions).select_from(
         turn_files.join(turns).join(sessions)
     )
@@ -81,6 +81,4 @@ def notes_citing_file(file: str) -> ColumnElement[bool]:
 def notes_including(connection: Connection, targets: Collection[str], known_at: datetime) -> set[str]:
     stood = links.c.recorded <= known_at, or_(links.c.retracted.is_(None), links.c.retracted > known_at)
     query = select(notes.c.key).join_from(links, notes).where(links.c.relation == "includes", *stood)
-    return {
-        key for which in each_in(links.c.target, targets) for key in connection.scalars(query.where(which))
-    }
+    return among(connection, query, links.c.target, targets)

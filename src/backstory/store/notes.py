@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, and_, func, insert, or_, select, update
@@ -19,6 +19,8 @@ from backstory.store.upserts import upsert
 from backstory.store.visibility import visible
 
 SUPERSEDES = "supersedes"
+# In the details of a pending note that lacks only its prompt. Any later version drops it.
+QUOTABLE = "quotable"
 TASK_STATE = func.coalesce(notes.c.details[("task", "state")].as_string(), "open")
 
 _NOTES = select(notes, projects.c.name.label("project")).outerjoin_from(notes, projects)
@@ -47,14 +49,12 @@ def _latest_by(known_at: datetime) -> ColumnElement[bool]:
     return note_versions.c.version == latest.scalar_subquery()
 
 
-def true_note_ids(
-    connection: Connection, caller: Caller, as_of: datetime | None, known_at: datetime | None
-) -> Select[int]:
+def true_note_ids(caller: Caller, as_of: datetime, known_at: datetime | None) -> Select[int]:
     """The row ids of what was true at `as_of`, by what was recorded until `known_at`."""
     seen = select(notes.c.id).where(visible(notes, caller))
     if known_at is None:
-        return seen.where(true_at(as_of or datetime.now(UTC)))
-    return seen.join(note_versions).where(_latest_by(known_at), true_at(as_of or known_at, note_versions))
+        return seen.where(true_at(as_of))
+    return seen.join(note_versions).where(_latest_by(known_at), true_at(as_of, note_versions))
 
 
 def with_hashes(values: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from sqlalchemy import Connection, func, null, select
+from sqlalchemy import ColumnElement, Connection, func, null, select
 
 from backstory.model.notes import Note
 from backstory.model.scopes import Caller
@@ -18,7 +18,7 @@ INCLUDES = "includes"
 IS_THEME = notes.c.kind == "theme"
 # A theme is seen by everyone, so it holds nothing that is not.
 MAY_BE_INCLUDED = (notes.c.audience == "store") & notes.c.kind.not_in(["theme", "profile"])
-_STANDS = (links.c.relation == INCLUDES) & links.c.retracted.is_(None)
+IS_INCLUDED = (links.c.relation == INCLUDES) & links.c.retracted.is_(None)
 
 
 def latest_themes(
@@ -34,18 +34,22 @@ def latest_themes(
     return [note_of(row) for row in rows], total - len(rows)
 
 
-def in_project(connection: Connection, ids: Collection[str], project_id: int | None) -> set[str]:
+def reaching_into(project_id: int | None) -> ColumnElement[bool]:
+    """Themes belong to no project, but their sessions do."""
     theirs = select(sessions.c.id).where(
         sessions.c.key == links.c.target, sessions.c.project_id == project_id
     )
-    reaches = select(links.c.id).where(links.c.note_id == notes.c.id, _STANDS, theirs.exists()).exists()
-    return set(connection.scalars(select(notes.c.key).where(notes.c.key.in_(ids), reaches)))
+    return select(links.c.id).where(links.c.note_id == notes.c.id, IS_INCLUDED, theirs.exists()).exists()
+
+
+def in_project(connection: Connection, ids: Collection[str], project_id: int | None) -> set[str]:
+    return among(connection, select(notes.c.key).where(reaching_into(project_id)), notes.c.key, ids)
 
 
 def including(connection: Connection, caller: Caller, members: Collection[str]) -> dict[str, list[str]]:
     """Return the ids of each member's themes. An archived one keeps its members."""
     query = select(links.c.target, notes.c.key).join_from(links, notes).order_by(notes.c.key)
-    query = query.where(_STANDS, IS_THEME, notes.c.status != "superseded", visible(notes, caller))
+    query = query.where(IS_INCLUDED, IS_THEME, notes.c.status != "superseded", visible(notes, caller))
     found: dict[str, list[str]] = {}
     for chunk in in_chunks(sorted(members)):
         for member, theme in connection.execute(query.where(links.c.target.in_(chunk))):
@@ -63,7 +67,7 @@ def members_of(connection: Connection, id: str) -> tuple[set[str], set[str]]:
 
 def included_since(connection: Connection, id: str, moment: datetime) -> set[str]:
     query = select(links.c.target).join_from(links, notes)
-    return set(connection.scalars(query.where(notes.c.key == id, _STANDS, links.c.recorded > moment)))
+    return set(connection.scalars(query.where(notes.c.key == id, IS_INCLUDED, links.c.recorded > moment)))
 
 
 def undreamed(connection: Connection, caller: Caller, keys: Collection[str]) -> set[str]:
@@ -79,12 +83,7 @@ def is_pinned(connection: Connection, id: str) -> bool:
 
 
 def sessions_of_turns(connection: Connection, ids: Collection[str]) -> set[str]:
-    query = select(sessions.c.key).join_from(turns, sessions)
-    return {
-        key
-        for chunk in in_chunks(sorted(ids))
-        for key in connection.scalars(query.where(turns.c.key.in_(chunk)))
-    }
+    return among(connection, select(sessions.c.key).join_from(turns, sessions), turns.c.key, ids)
 
 
 def notes_near(

@@ -28,7 +28,7 @@ from backstory.model.notes import Evidence, Note
 from backstory.model.scopes import Caller
 from backstory.store import history, schema
 from backstory.store.database import each_in, next_revision
-from backstory.store.notes import add_evidence, note_of, state_of, with_hashes
+from backstory.store.notes import QUOTABLE, add_evidence, note_of, state_of, with_hashes
 from backstory.store.projects import stored_aliases
 from backstory.store.schema import event_subjects, events, links, note_versions, notes, projects, sessions
 from backstory.store.schema.access import private_tombstones
@@ -37,7 +37,6 @@ from backstory.store.states import owned_by
 from backstory.store.visibility import within_reach
 
 _PROJECT = projects.c.name.label("project")
-_QUOTABLE = "quotable"
 _DESCRIBING = ("parent", "title", "opening", "folder", "worktree", "branch", "model", "interactive")
 
 
@@ -97,7 +96,7 @@ def note_records(connection: Connection, caller: Caller) -> Iterator[NoteRecord]
     for id, group in groupby(connection.execute(query), lambda row: row.note_id):
         rows = list(group)
         versions = tuple(
-            Version(**fields_of(Version, note_of(row), quotable=_QUOTABLE in row.details)) for row in rows
+            Version(**fields_of(Version, note_of(row), quotable=QUOTABLE in row.details)) for row in rows
         )
         parts = {"versions": versions, "links": in_order(linked[id]), "evidence": tuple(cited[id])}
         yield NoteRecord(**fields_of(NoteRecord, rows[0], id=rows[0].key, **parts))
@@ -153,11 +152,11 @@ def put_note(connection: Connection, record: NoteRecord, project_id: int | None)
     rows: list[dict[str, Any]] = []
     for number, version in enumerate(record.versions, 1):
         said = fields_of(Version, version)
-        del said[_QUOTABLE]
+        del said[QUOTABLE]
         note = Note(**said, id=record.id, project=record.project, agent=record.agent, version=number)
         rows.append(state_of(note) | {"version": number, "recorded": note.time})
         if version.quotable:
-            rows[-1]["details"][_QUOTABLE] = True
+            rows[-1]["details"][QUOTABLE] = True
     values = with_hashes(rows[-1]) | {
         "owner": record.owner,
         "agent": record.agent,

@@ -54,21 +54,12 @@ class UnreachedError(StoreError):
 class OverHttp:
     """Threads may share it."""
 
-    def __init__(
-        self,
-        url: str,
-        key: str,
-        caller: Caller,
-        *,
-        deadline: float = 60,
-        retries: int = 4,
-        allow_http: bool = False,
-    ) -> None:
+    def __init__(self, url: str, key: str, caller: Caller, *, deadline: float = 60, retries: int = 4) -> None:
         """The key decides the owner. A `caller` may name one of its stores, a role and a stricter policy.
 
         A call is tried again up to `retries` times within `deadline` seconds, and writes only once.
         """
-        address = _address(url, allow_http=allow_http or os.environ.get(ALLOW_HTTP) == "1")
+        address = _address(url)
         if not ((key := key.strip()) and key.isascii() and key.isprintable()):
             raise AccessError("A server needs a key. `backstory keys create NAME` there makes one.")
         self.url, self._deadline, self._retries = str(address).rstrip("/"), deadline, retries
@@ -231,7 +222,7 @@ def _query_of(caller: Caller) -> dict[str, str]:
 
 def server_url(url: str) -> str:
     """Return the one spelling of a server's address."""
-    return str(_address(url, allow_http=os.environ.get(ALLOW_HTTP) == "1")).rstrip("/")
+    return str(_address(url)).rstrip("/")
 
 
 def is_loopback(host: str) -> bool:
@@ -241,7 +232,12 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _address(url: str, *, allow_http: bool) -> httpx2.URL:
+def is_exposed(address: httpx2.URL) -> bool:
+    """Whether the network would see what is sent there, without the user's having allowed that."""
+    return address.scheme == "http" and not (is_loopback(address.host) or os.environ.get(ALLOW_HTTP) == "1")
+
+
+def _address(url: str) -> httpx2.URL:
     try:
         address = httpx2.URL(url.strip())
     except (httpx2.InvalidURL, UnicodeError):
@@ -249,7 +245,7 @@ def _address(url: str, *, allow_http: bool) -> httpx2.URL:
     has_host = address.host and "%" not in address.host
     if address.scheme not in ("http", "https") or not has_host or address.userinfo or address.query:
         raise InputError("Write a server's URL like https://memory.example.com, and give its key apart.")
-    if address.scheme == "http" and not (allow_http or is_loopback(address.host)):
+    if is_exposed(address):
         raise InputError(
             f"Plain http would show the key to the network on its way to {address.host}. Nothing was sent. "
             f"Use https, or set {ALLOW_HTTP}=1 on a network that you trust."

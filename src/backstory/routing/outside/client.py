@@ -26,7 +26,7 @@ from backstory.recall.briefs.prose import clipped
 from backstory.routing.outside import AS_SOURCE
 from backstory.routing.outside.tokens import Tokens
 from backstory.settings.sources import Source
-from backstory.transport.over_http import ALLOW_HTTP, is_loopback
+from backstory.transport.over_http import ALLOW_HTTP, is_exposed, is_loopback
 from backstory.version import __version__
 
 T = TypeVar("T")
@@ -101,15 +101,14 @@ class Conversation(Generic[T]):
         )
 
     def _http_client(self, url: httpx2.URL) -> httpx2.AsyncClient:
-        is_near = is_loopback(url.host)
-        if url.scheme == "http" and not (is_near or os.environ.get(ALLOW_HTTP) == "1"):
+        if is_exposed(url):
             raise SourceError(
                 f"Plain http would show queries and tokens to the network. Use https, or set {ALLOW_HTTP}=1."
             )
         return httpx2.AsyncClient(
             headers=self._tokens.headers | {"Accept-Encoding": "identity"},
             timeout=None,
-            trust_env=not is_near,
+            trust_env=not is_loopback(url.host),
             verify=url.scheme == "https" and httpx2.create_ssl_context(),
             event_hooks={"response": [self._watch]},
         )
