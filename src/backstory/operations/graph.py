@@ -31,6 +31,7 @@ MOST_MENTIONS = 1000
 MOST_RELATED = 15
 _LONGEST_NAME = 300
 _HOW: dict[str, How] = {"edit": "changed", "commit": "changed", "read": "read"}
+_Way = tuple[How, Mention]
 
 
 @operation
@@ -60,13 +61,13 @@ def touches(
         passages = mentions.passages_with(connection, caller, terms_of(name), *said, most=MOST_MENTIONS)
         named = [one for one in passages if pattern.search(one.text)]
         found = _notes(connection, caller, name, [*handled, *named], noted, known_at)
-        keys = {one.session for one in (*handled, *named)}
-        holding = mentions.notes_including(connection, keys | found.keys(), known_at or until)
+        ways = _ways_by_session(handled, named)
+        holding = mentions.notes_including(connection, ways.keys() | found.keys(), known_at or until)
         for theme in list_notes(connection, caller, notes.c.key.in_(holding), *noted, known_at=known_at):
             found.setdefault(theme.id, theme)
         touching = [
-            _session_touch(one, handled, named)
-            for one in list_sessions(connection, caller, sessions.c.key.in_(keys))
+            _session_touch(one, ways[one.key])
+            for one in list_sessions(connection, caller, sessions.c.key.in_(ways))
         ]
         changing = {
             one.turn if one.form == "commit" else one.session for one in handled if one.form != "read"
@@ -124,11 +125,16 @@ def _note_touch(note: Note, pattern: re.Pattern[str], holding: set[str]) -> Touc
     return Touch(note.id, note.kind, how, shown, note.project, note.valid_from, note.time)
 
 
-def _session_touch(session: Session, handled: Sequence[Mention], named: Sequence[Mention]) -> Touch:
-    ways: list[tuple[How, Mention]] = [
-        (_HOW.get(one.form, "named"), one) for one in handled if one.session == session.key
-    ]
-    ways += [("named", one) for one in named if one.session == session.key]
+def _ways_by_session(handled: Sequence[Mention], named: Sequence[Mention]) -> dict[str, list[_Way]]:
+    ways: dict[str, list[_Way]] = defaultdict(list)
+    for one in handled:
+        ways[one.session].append((_HOW.get(one.form, "named"), one))
+    for one in named:
+        ways[one.session].append(("named", one))
+    return ways
+
+
+def _session_touch(session: Session, ways: Sequence[_Way]) -> Touch:
     how, latest = max(ways, key=lambda way: (way[0] == "changed", way[0] == "named", way[1].time))
     times = [one.time for _, one in ways]
     return Touch(

@@ -1,17 +1,19 @@
 """Keep the map of each codebase, and hand out slices of it. The survey itself runs where the code is."""
 
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import Select, delete, func, select, update
 
 from backstory.model import paths
 from backstory.model.code import Baseline, CodeMap, Part, Round, Surveyed, SurveyedFile
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.projects import Place
 from backstory.model.redaction import redact
+from backstory.model.scopes import Caller
 from backstory.model.validation import MAX_ITEMS, MAX_QUERY, Count, Name, Text
 from backstory.operations.context import Context, operation
 from backstory.operations.searching import standpoint_in
@@ -76,11 +78,17 @@ def _inside(path: str | None, top: str) -> str:
 @operation
 def surveys(context: Context) -> list[Surveyed]:
     """List the caller's checkouts that have a map, the latest to change first."""
-    sessions, caller = schema.sessions, context.caller
+    with context.store.read() as connection:
+        return [Surveyed(*row) for row in connection.execute(_surveys_of(context.caller))]
+
+
+@lru_cache(maxsize=64)  # every search asks, and building this takes longer than running it
+def _surveys_of(caller: Caller) -> Select[str, str, bool, str, int]:
+    sessions = schema.sessions
     count = select(func.count()).where(
         sessions.c.project_id == table.c.project_id, within_reach(sessions, caller)
     )
-    query = (
+    return (
         select(
             table.c.folder, schema.projects.c.name, table.c.present, table.c.stamp, count.scalar_subquery()
         )
@@ -88,8 +96,6 @@ def surveys(context: Context) -> list[Surveyed]:
         .where(table.c.owner == caller.owner)
         .order_by(table.c.time.desc(), table.c.id)
     )
-    with context.store.read() as connection:
-        return [Surveyed(*row) for row in connection.execute(query)]
 
 
 @operation

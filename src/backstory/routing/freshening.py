@@ -22,10 +22,10 @@ from backstory.transport import Transport
 
 SECONDS, SECONDS_WHEN_ASKED = 2.0, 30.0
 SECONDS_FOR_OTHERS = 0.05
-# A checkout with more files is looked at no more often than once in a second for each thousand.
-# A longer one was set before the clock went back.
-_LONGEST_REST = 3600
+# A checkout with more files rests between two looks, a second for each thousand.
 LARGE = 3000
+# A longer rest was set before the clock went back.
+_LONGEST_REST = 3600
 
 
 def freshen(transport: Transport, settings: Settings, folder: str | None, project: object = None) -> None:

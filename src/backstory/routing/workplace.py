@@ -21,6 +21,7 @@ class Workplace:
         return locate(self.folder) if self.folder else None
 
     def freshen(self, transport: Transport, project: str | Place | None = None) -> None:
+        # Read anew, so that a long-lived process maps no folder that has come to be ignored.
         freshen(transport, load_settings(self.data), self.folder, project)
 
     def code_map(self, transport: Transport, project: str | Place | None, **asked: Any) -> CodeMap:
