@@ -4,6 +4,7 @@ import json
 import random
 import stat
 import sys
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -155,32 +156,49 @@ def resealed(data):
     return body + json.dumps(json.loads(end) | {"sha256": hashlib.sha256(body).hexdigest()}).encode()
 
 
-@pytest.mark.parametrize(
-    ("damage", "cause"),
-    [
-        (lambda data: b"", "does not begin"),
-        (lambda data: data[:-200], "cut short"),
-        (lambda data: b"".join(data.splitlines(keepends=True)[:-1]), "closing record is missing"),
-        (lambda data: data.replace(b"Heroku", b"Herokv"), "checksum"),
-        (lambda data: data + data, "does not hold"),
-        (lambda data: data.decode().encode("utf-16"), "UTF-8"),
-        (lambda data: gzip.compress(data)[:-4], "unpacked"),
-        (lambda data: data.replace(b'"format":1', b'"format":2'), "upgrade Backstory"),
-        (lambda data: resealed(data.replace(b'"shared/ship', b'"../ship')), "path"),
-        (lambda data: resealed(data.replace(b'"kind":"task"', b'"kind":"chore"')), "line"),
-        (lambda data: resealed(data.replace(b'"name":"shop"', b'"name":"blog"')), "does not list"),
-    ],
-)
-def test_a_damaged_export_imports_nothing(full, laptop, damage, cause):
+def with_event(data, kind, details, amount=None):
+    """The first event becomes this one."""
+    records = [json.loads(line) for line in data.splitlines()]
+    event = next(record for record in records if record["type"] == "event")
+    event.update(kind=kind, details=details, amount=amount)
+    return resealed(b"".join(json.dumps(record).encode() + b"\n" for record in records))
+
+
+TOLD = {"client": "codex", "moment": "start"}
+DAMAGES = [
+    (lambda data: b"", "does not begin"),
+    (lambda data: data[:-200], "cut short"),
+    (lambda data: b"".join(data.splitlines(keepends=True)[:-1]), "closing record is missing"),
+    (lambda data: data.replace(b"Heroku", b"Herokv"), "checksum"),
+    (lambda data: data + data, "does not hold"),
+    (lambda data: data.decode().encode("utf-16"), "UTF-8"),
+    (lambda data: gzip.compress(data)[:-4], "unpacked"),
+    (lambda data: data.replace(b'"format":1', b'"format":2'), "upgrade Backstory"),
+    (lambda data: resealed(data.replace(b'"shared/ship', b'"../ship')), "path"),
+    (lambda data: resealed(data.replace(b'"kind":"task"', b'"kind":"chore"')), "line"),
+    (lambda data: resealed(data.replace(b'"name":"shop"', b'"name":"blog"')), "does not list"),
+    (lambda data: with_event(data, "injected", TOLD | {"brief": {"text": "a", "tokens": 2**62}}), "tokens"),
+    (lambda data: with_event(data, "injected", TOLD | {"brief": {"text": "a", "size": 1}}), "size"),
+    (lambda data: with_event(data, "dream", {}, 1e308), "amount"),
+    (lambda data: with_event(data, "outcome", {}), "needs an amount"),
+    (lambda data: with_event(data, "pause", {}), "paused"),
+    (lambda data: with_event(data, "mute", {"id": [], "muted": True}), "id"),
+    (lambda data: with_event(data, "wrap-up", {}), "mark"),
+    (lambda data: with_event(data, "export", {}), "path"),
+]
+
+
+def test_a_damaged_export_imports_nothing(full, laptop):
     path = Path(full.exported())
-    path.write_bytes(damage(path.read_bytes()))
+    sound = path.read_bytes()
     laptop.status()  # over HTTP, the first call makes a key
     before = laptop.bytes()
 
-    with pytest.raises(InputError, match=f"{cause}.*Nothing was imported"):
-        laptop.import_export(path=str(path))
-
-    assert laptop.bytes() == before
+    for damage, cause in DAMAGES:
+        path.write_bytes(damage(sound))
+        with pytest.raises(InputError, match=f"{cause}.*Nothing was imported"):
+            laptop.import_export(path=str(path))
+        assert laptop.bytes() == before, cause
 
 
 def test_an_export_saved_again_by_an_editor_still_imports(full, laptop):
@@ -346,7 +364,7 @@ def test_two_machines_converge_whatever_each_did(desk, laptop, seed):
         said = [one.id for session in machine.sessions() for one in machine.show(id=session.key).turns]
         operation, arguments = dice.choice(
             [("remember", {"text": text, "project": project, "subject": dice.choice([None, "host"])})] * 3
-            + [("import_export", {"path": other.exported()})] * 2
+            + [("import_export", {})] * 2
             + [
                 ("remember", {"text": text, "supersedes": id}),
                 ("supersede", {"id": id, "by": dice.choice(ids)}),
@@ -361,10 +379,11 @@ def test_two_machines_converge_whatever_each_did(desk, laptop, seed):
                 ),
             ]
         )
-        try:
-            getattr(machine, operation)(**arguments)
-        except BackstoryError:
-            assert operation != "import_export"
+        if operation == "import_export":
+            machine.takes(other)
+        else:
+            with suppress(BackstoryError):
+                getattr(machine, operation)(**arguments)
 
     desk.takes(laptop)
     laptop.takes(desk)

@@ -5,14 +5,14 @@ from datetime import UTC
 from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar, cast
 
-from pydantic import AfterValidator, Field, FiniteFloat, JsonValue
+from pydantic import AfterValidator, Field, JsonValue
 
 from backstory.model.history import Form, Todo
 from backstory.model.notes import Author, Evidence, NoteKind, Task
 from backstory.model.redaction import redact, redact_diff
 from backstory.model.scopes import Audience
 from backstory.model.states import MAX_ID
-from backstory.model.validation import Time, storable
+from backstory.model.validation import MAX_TOKENS, Time, storable
 
 FORMAT = 1
 SIGNATURE = "backstory-export"
@@ -123,7 +123,7 @@ class EventRecord:
     kind: str
     owner: str
     session: str | None
-    amount: FiniteFloat | None
+    amount: Annotated[float, Field(ge=-MAX_TOKENS, le=MAX_TOKENS)] | None
     subjects: tuple[str, ...]
     details: dict[str, JsonValue]
 

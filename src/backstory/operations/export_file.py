@@ -13,13 +13,14 @@ from contextlib import nullcontext
 from datetime import datetime
 from functools import cache
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Annotated, Any
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AfterValidator, TypeAdapter, ValidationError
 
 from backstory.model.errors import InputError
-from backstory.model.export import FORMAT, SIGNATURE, TYPES, Record
+from backstory.model.event_details import checked_event
+from backstory.model.export import FORMAT, SIGNATURE, TYPES, EventRecord, Record
 from backstory.model.validation import complaint
 from backstory.version import __version__
 
@@ -112,7 +113,9 @@ def read_export(file: IO[bytes]) -> Iterator[Record]:
 
 @cache
 def _adapter(name: str) -> TypeAdapter[Record]:
-    return TypeAdapter(TYPES[name])
+    return TypeAdapter(
+        Annotated[EventRecord, AfterValidator(checked_event)] if name == "event" else TYPES[name]
+    )
 
 
 def _lines(file: IO[bytes]) -> Iterator[tuple[int, bytes, dict[str, Any]]]:
