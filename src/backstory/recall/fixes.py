@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from backstory.model.framing import framed
 from backstory.model.results import Brief, StoredTurn
+from backstory.recall.briefs.layout import inline
+from backstory.recall.briefs.tokens import estimate_tokens
 from backstory.recall.command_lines import calls, does_same_job, work_of
 from backstory.recall.errors_seen import Failure, failure_in, stable
 from backstory.recall.terms import terms_of
@@ -176,7 +178,7 @@ def fix_brief(fix: Fix, *, elsewhere: bool, cap: int | None) -> Brief:
             reasons[fix.passed.id] = "passed after that error"
             if fix.explanation:
                 reasons[fix.explanation.id] = "explained it at the time"
-            return Brief(text, reasons, tokens=-(-len(text) // 4))
+            return Brief(text, reasons, tokens=estimate_tokens(text))
     return Brief()
 
 
@@ -184,7 +186,7 @@ def _lines(fix: Fix, elsewhere: bool, length: int) -> list[str]:
     failed, passed, short = fix.failed, fix.passed, length * 3 // 5
     where = f" in another project, {_cut(failed.project, 60)}," if elsewhere and failed.project else ""
     lines = [
-        f"This error was seen{where} on {failed.time:%Y-%m-%d} ({failed.client}), and then passed.",
+        f"This error was seen{where} on {failed.time:%Y-%m-%d} ({inline(failed.client)}), and then passed.",
         f"- Failed: `{_cut(failed.text, short)}` with: {_cut(fix.error, short)} [{failed.id}]",
     ]
     for step in fix.steps:
@@ -200,5 +202,5 @@ def _lines(fix: Fix, elsewhere: bool, length: int) -> list[str]:
 
 
 def _cut(text: str, length: int) -> str:
-    text = " ".join(text[: length * 4].split())
+    text = inline(text[: length * 4])
     return text if len(text) <= length else (text[:length].rpartition(" ")[0] or text[:length]) + "…"
