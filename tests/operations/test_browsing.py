@@ -62,7 +62,7 @@ def test_the_overview_counts_by_the_callers_days(transport):
         return [(day.date, day.sessions, day.turns) for day in days if day.turns]
 
     assert active() == [((midnight - 3 * DAY).date(), 1, 6)]
-    assert active(utc_minutes=60) == [((midnight - 2 * DAY).date(), 1, 6)]
+    assert active(utc_offset_minutes=60) == [((midnight - 2 * DAY).date(), 1, 6)]
     overview = transport.call("overview", Overview)
     assert [(one.latest.id, one.open_tasks) for one in overview.projects] == [("late", 1), ("old", 0)]
     assert (overview.injections, overview.tokens) == ({"prompt": 2}, 40)

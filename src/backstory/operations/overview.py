@@ -31,10 +31,11 @@ def overview(
     context: Context,
     *,
     days: Annotated[int, Field(ge=1, le=366)] = 30,
-    utc_minutes: Annotated[int, Field(gt=-1440, lt=1440)] = 0,
+    utc_offset_minutes: Annotated[int, Field(gt=-1440, lt=1440)] = 0,
 ) -> Overview:
-    """Sum up the last `days`, which begin at midnight in the zone `utc_minutes` east of UTC."""
-    caller, now = context.caller, context.clock().astimezone(timezone(timedelta(minutes=utc_minutes)))
+    """Sum up the last `days`, which begin at midnight in the zone `utc_offset_minutes` east of UTC."""
+    zone = timezone(timedelta(minutes=utc_offset_minutes))
+    caller, now = context.caller, context.clock().astimezone(zone)
     since = now.replace(hour=0, minute=0, second=0, microsecond=0) - (days - 1) * _DAY
     with context.store.read() as connection:
         totals = injections.totals_by_moment(connection, caller, since)

@@ -26,7 +26,7 @@ class Bar:
 def home(visit: Visit) -> Response:
     days = asked if (asked := visit.query.number("days") or 0) in _PERIODS else min(_PERIODS)
     offset = (visit.now.astimezone(visit.zone).utcoffset() or timedelta()) // timedelta(minutes=1)
-    overview = visit.call("overview", Overview, days=days, utc_minutes=offset)
+    overview = visit.call("overview", Overview, days=days, utc_offset_minutes=offset)
     return visit.render(
         "home.html", overview=overview, bars=_bars(overview.days), days=days, periods=_PERIODS
     )
