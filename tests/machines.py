@@ -50,17 +50,18 @@ class Machine:
 
 
 class Machines:
-    def __init__(self, folder, backend, step=timedelta(seconds=1)):
+    def __init__(self, folder, backend, empty_store, step=timedelta(seconds=1)):
+        self._empty_store = empty_store
         self.folder, self.backend, self.clock, self._numbers = folder, backend, Clock(step), count()
 
     def new(self):
         folder = self.folder / f"machine-{next(self._numbers)}"
-        self.backend.place(folder)
+        self.backend.place(folder, self._empty_store)
         transport = self.backend.open(folder, models="none")
         transport.context.clock = self.clock
         return Machine(folder, transport)
 
 
 @pytest.fixture
-def machines(tmp_path, backend):
-    return Machines(tmp_path, backend)
+def machines(tmp_path, backend, empty_store):
+    return Machines(tmp_path, backend, empty_store)

@@ -309,10 +309,12 @@ STEPS = [name for name in vars(Run) if name[0] != "_" for _ in range(WEIGHTS.get
 
 
 @pytest.mark.parametrize(
-    ("backend", "seed"), [("sqlite", 0), ("sqlite", 1), ("postgres", 2), ("http", 3)], indirect=["backend"]
+    ("backend", "seed"),
+    [("sqlite", 0), pytest.param("sqlite", 1, marks=pytest.mark.thorough), ("postgres", 2), ("http", 3)],
+    indirect=["backend"],
 )
-def test_the_store_agrees_with_the_model_on_both_clocks(backend, seed, tmp_path):
-    machines = Machines(tmp_path, backend, step=timedelta(0))
+def test_the_store_agrees_with_the_model_on_both_clocks(backend, seed, tmp_path, empty_store):
+    machines = Machines(tmp_path, backend, empty_store, step=timedelta(0))
     run = Run(seed, machines)
     for _ in range(80):
         machines.clock.now += HOUR

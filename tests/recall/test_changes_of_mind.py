@@ -1,11 +1,16 @@
 """The pairs are invented and model-labelled. All of a file's pairs share one project, with no links."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from backstory import Memory
+from backstory.model.scopes import Caller
+from backstory.operations.remembering import save_note
+from backstory.operations.writing import writing
+from backstory.transport.in_process import InProcess
 from tests.turns import turn
 
 PAIRS = Path(__file__).parent / "pairs"
@@ -13,10 +18,13 @@ PAIRS = Path(__file__).parent / "pairs"
 
 def misses(path, leader, folder):
     pairs = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-    with Memory.open(folder) as memory:
+    with closing(InProcess.open(folder, Caller())) as transport:
+        # `remember` would also search for each note's like, which doubles the time.
         for age in ("older", "newer"):
             for pair in pairs:
-                memory.remember(pair[age], project="shop")
+                with writing(transport.context, "person") as write:
+                    save_note(write, text=pair[age], project="shop")
+        memory = Memory(transport)
         assert len(memory.notes()) == 2 * len(pairs)
         return [memory.search(pair["question"], project="shop")[0].text != pair[leader] for pair in pairs]
 
