@@ -146,6 +146,7 @@ IMPORT = Offer("person", writes=True, resumable=True)
 CLOSED = {
     "export": "writes a file on the server; GET /v1/export sends one instead",
     "import_export": "reads a file on the server; POST /v1/import takes one instead",
+    "back_up": "writes a file on the server",
     "keep_recall": "logs an unattended dream's trial, which runs where the store is",
     "keep_check_up": "logs an unattended run, which is made where the store is",
     "own_folder": "gives a path of the server's",
