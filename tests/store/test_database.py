@@ -8,7 +8,8 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from backstory import Memory, StoreError
-from backstory.store.database import Store
+from backstory.store.backups import write_backup
+from backstory.store.database import Store, counter, set_counter
 from backstory.store.schema import metadata
 from tests.turns import turn
 
@@ -52,6 +53,26 @@ def test_a_damaged_store_is_named_and_kept(tmp_path):
         Memory.open(tmp_path)
 
     assert (tmp_path / "backstory.db").read_bytes() == b"not a database" * 100
+
+
+def test_a_backup_that_is_copied_into_place_is_written_beside_a_reader(empty_store, tmp_path):
+    write_backup(empty_store, tmp_path / "backstory.db")
+
+    with closing(Store(tmp_path, patience=0)) as store, store.read() as reading:
+        assert counter(reading, "probe") == 0
+        with store.write() as writing:
+            set_counter(writing, "probe", 1)
+
+
+def test_a_commit_that_fails_leaves_the_store_usable(tmp_path):
+    with closing(Store(tmp_path, patience=0)) as store:
+        with pytest.raises(StoreError, match="FOREIGN KEY"), store.write() as connection:
+            connection.exec_driver_sql("PRAGMA defer_foreign_keys=ON")
+            connection.exec_driver_sql("CREATE TABLE probe (id REFERENCES projects (id))")
+            connection.exec_driver_sql("INSERT INTO probe VALUES (404)")
+
+        with store.write() as connection:
+            set_counter(connection, "probe", 1)
 
 
 def test_a_folder_with_spaces_quotes_and_accents_holds_a_store(tmp_path):

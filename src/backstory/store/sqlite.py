@@ -42,6 +42,10 @@ class Sqlite:
             max_overflow=-1,
         )
         event.listen(self._engine, "connect", _configure)
+        # After a commit that failed, SQLAlchemy takes the transaction for ended, and SQLite does not.
+        event.listen(self._engine, "checkin", lambda connection, _: connection and connection.rollback())
+        if not (read_only or is_stuck):
+            event.listen(self._engine, "first_connect", _restore_journal)
 
     def connect(self) -> Connection:
         return self._engine.connect()
@@ -173,6 +177,12 @@ def _read_only_url(path: Path) -> URL:
     frozen = not os.access(path.parent, os.W_OK) and not path.with_name(f"{path.name}-wal").exists()
     query = {"uri": "true", "mode": "ro", "immutable": str(int(frozen))}
     return URL.create("sqlite", database=path.absolute().as_uri(), query=query)
+
+
+def _restore_journal(connection: sqlite3.Connection, _record: Any) -> None:
+    """A backup that was copied here by hand has lost the setting, and its writers would wait for readers."""
+    if connection.execute("PRAGMA page_count").fetchone()[0] > 1:  # a new file gets it under the lock
+        connection.execute("PRAGMA journal_mode=WAL").fetchone()
 
 
 def _configure(connection: sqlite3.Connection, _record: Any) -> None:
