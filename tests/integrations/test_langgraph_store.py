@@ -119,7 +119,7 @@ def test_what_is_not_supported_is_an_error(opened):
         (lambda: store.put(("a",), "k", {}, index=False), "`index`"),
         (lambda: store.batch([PutOp(("a",), "k", {}), PutOp(("a",), "l", {}, ttl=5)]), "`ttl`"),
         (lambda: store.put(("a",), "k", {"when": object()}), "JSON object"),
-        (lambda: store.put(("a",), "k", {"text": "long " * 30_000}), "100000"),
+        (lambda: store.put(("a",), "k", {"text": "long " * 30_000}), "100,000"),
         (lambda: store.put(("a",), SECRET, {}), "secret"),
         (lambda: store.put((SECRET,), "k", {}), "secret"),
     ):
