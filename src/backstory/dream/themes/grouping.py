@@ -13,8 +13,6 @@ ALIKE = 0.2
 _ONE_WORK = 0.22
 # A lone session needs more again within one repository, where neighbouring tasks share their words.
 _NEIGHBOURS = 0.23
-# So do two groups that each have a branch or a ticket of their own.
-_NAMED_APART = 0.26
 COMPARED = 12
 MOST_SESSIONS = 60
 # The rest of a score is the mean of all pairs, which is what stops a chain of neighbours.
@@ -83,8 +81,7 @@ def _needed(one: Group, other: Group) -> float:
         {strand.project for strand in (*one.strands, *other.strands)}
     ) == 1:
         return _NEIGHBOURS
-    names = [{name for strand in its.strands for name in strand.names} for its in (one, other)]
-    return _NAMED_APART if all(names) and not names[0] & names[1] else _ONE_WORK
+    return _ONE_WORK
 
 
 def _may_join(one: Group, other: Group) -> bool:
