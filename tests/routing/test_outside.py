@@ -231,7 +231,7 @@ def test_add_refuses_what_would_not_work_and_changes_nothing(run, wiki, placed_h
 
 
 def test_a_token_is_not_sent_over_plain_http_to_another_machine(run, wiki, monkeypatch):
-    monkeypatch.setattr(client, "is_loopback", lambda host: False)
+    monkeypatch.setattr("backstory.transport.over_http.is_loopback", lambda host: False)
     assert "Use https" in run("sources", "add", "wiki", wiki.url, "--key", KEY).err
     assert wiki.keys == []
 
