@@ -15,8 +15,9 @@ from backstory.cli.wording import one_line
 from backstory.clients.base import Machine
 from backstory.clients.launchable import LAUNCHABLE
 from backstory.clients.launching import ROLE_VARIABLE
+from backstory.clients.registry import title_of
 from backstory.local.launching import choices as chosen
-from backstory.local.launching.choices import BRIEF, NONE, Choices, title_of
+from backstory.local.launching.choices import BRIEF, NONE, Choices
 from backstory.local.launching.planning import Launch, chosen_folder, folder_at, hindrance, plan, unbriefed
 from backstory.local.launching.running import run
 from backstory.model.errors import BackstoryError, InputError, NotFoundError

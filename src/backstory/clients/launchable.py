@@ -1,16 +1,13 @@
-"""The clients that can be started from a terminal. Hooks load the registry, and have no use for these."""
+"""The clients whose package has a `launch.py`. Hooks load the registry, and have no use for these."""
 
-from backstory.clients.claude_code import launch as claude_code
-from backstory.clients.codex import launch as codex
-from backstory.clients.cursor import launch as cursor
-from backstory.clients.gemini_cli import launch as gemini_cli
+from importlib import import_module
+from pathlib import Path
+
 from backstory.clients.launching import Launching
-from backstory.clients.opencode import launch as opencode
+from backstory.clients.registry import CLIENTS
 
 LAUNCHABLE: dict[str, Launching] = {
-    "claude-code": claude_code.LAUNCHING,
-    "codex": codex.LAUNCHING,
-    "gemini-cli": gemini_cli.LAUNCHING,
-    "opencode": opencode.LAUNCHING,
-    "cursor": cursor.LAUNCHING,
+    name: import_module(f"backstory.clients.{package}.launch").LAUNCHING
+    for name in CLIENTS
+    if Path(__file__).with_name(package := name.replace("-", "_")).joinpath("launch.py").exists()
 }

@@ -3,8 +3,6 @@
 from backstory.clients import claude_code, codex, cursor, gemini_cli, hermes, mcp_only, openclaw, opencode
 from backstory.clients.wiring import Client
 
-__all__ = ["CLIENTS", "Client"]
-
 CLIENTS: dict[str, Client] = {
     client.name: client
     for client in (
@@ -21,3 +19,8 @@ CLIENTS: dict[str, Client] = {
         mcp_only.CLAUDE_DESKTOP,
     )
 }
+
+
+def title_of(client: str) -> str:
+    """A session may also come from what is no client, such as `git` or `plain`."""
+    return CLIENTS[client].title if client in CLIENTS else client

@@ -193,6 +193,12 @@ Documents = Callable[[Path], Json]
 
 
 @dataclass(frozen=True)
+class SkillFolders:
+    in_repository: str
+    personal: Callable[[Machine], Path]
+
+
+@dataclass(frozen=True)
 class Client:
     name: str
     title: str
@@ -204,6 +210,7 @@ class Client:
     """What in the client's own settings keeps sound wiring from working."""
     has_our_plugin: Callable[[Machine], bool] = lambda machine: False
     """Whether a plugin from its marketplace runs `backstory` for what setup has not wired."""
+    skills: SkillFolders | None = None
 
 
 def on_path(machine: Machine, program: str) -> bool:

@@ -8,7 +8,6 @@ from difflib import unified_diff
 from pathlib import Path
 
 from backstory.clients.base import Machine
-from backstory.clients.claude_code.hooks import config_folder
 from backstory.clients.registry import CLIENTS
 from backstory.local.amendments import amended, lines_of
 from backstory.local.configs import files
@@ -20,13 +19,7 @@ from backstory.repositories.places import locate
 from backstory.routing.spec import spec_at
 from backstory.transport import Transport
 
-SKILL_FOLDERS = {
-    "claude-code": ".claude/skills",
-    "codex": ".agents/skills",
-    "gemini-cli": ".gemini/skills",
-    "opencode": ".opencode/skills",
-    "cursor": ".cursor/skills",
-}
+_SKILL_FOLDERS = {name: client.skills for name, client in CLIENTS.items() if client.skills}
 MAX_BYTES = 2**20
 _CONTEXT_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 _PROSE = (".md", ".mdc", ".markdown", ".txt")
@@ -53,8 +46,8 @@ def write_change(transport: Transport, folder: str, id: str) -> Path:
 
 def write_skill(transport: Transport, folder: str, id: str, client: str, *, personal: bool = False) -> Path:
     """`id` may be its name. A personal skill goes to the client's own folder, not the repository's."""
-    if client not in SKILL_FOLDERS:
-        raise InputError(f"Choose one of these clients: {', '.join(SKILL_FOLDERS)}. Nothing was written.")
+    if not (its := _SKILL_FOLDERS.get(client)):
+        raise InputError(f"Choose one of these clients: {', '.join(_SKILL_FOLDERS)}. Nothing was written.")
     own = transport.call("skills", list[Skill], project=locate(folder))
     others = [one for one in transport.call("skills", list[Skill]) if one.id == id]
     skill = next((one for one in own if id in (one.id, one.name)), others[0] if others and personal else None)
@@ -63,8 +56,8 @@ def write_skill(transport: Transport, folder: str, id: str, client: str, *, pers
             f"No skill {id!r} is proposed for this repository. Nothing was written. Run `backstory skills` "
             "in the repository that it is for."
         )
-    bound = real_path(_personal_folder(client)) if personal else _top(folder)
-    path = (bound if personal else bound / SKILL_FOLDERS[client]) / skill.name / "SKILL.md"
+    bound = real_path(its.personal(Machine.current())) if personal else _top(folder)
+    path = (bound if personal else bound / its.in_repository) / skill.name / "SKILL.md"
     if not real_path(path).is_relative_to(bound):
         raise InputError(f"A link on the way to {path} leads out of {bound}. Nothing was written.")
     if not os.path.lexists(path):
@@ -75,21 +68,16 @@ def write_skill(transport: Transport, folder: str, id: str, client: str, *, pers
 
 
 def is_written(skill: Skill, folder: str) -> bool:
-    folders = [*(_top(folder) / one for one in SKILL_FOLDERS.values()), *map(_personal_folder, SKILL_FOLDERS)]
-    return any(_holds(one / skill.name / "SKILL.md", skill) for one in folders)
+    top, machine = _top(folder), Machine.current()
+    return any(
+        _holds(one / skill.name / "SKILL.md", skill)
+        for its in _SKILL_FOLDERS.values()
+        for one in (top / its.in_repository, its.personal(machine))
+    )
 
 
 def _holds(path: Path, skill: Skill) -> bool:
     return path.is_file() and path.read_text(encoding="utf-8", errors="replace") == skill.text
-
-
-def _personal_folder(client: str) -> Path:
-    machine = Machine.current()
-    if client == "opencode":
-        return machine.folder("XDG_CONFIG_HOME", ".config") / "opencode/skills"
-    return (
-        config_folder(machine) / "skills" if client == "claude-code" else machine.home / SKILL_FOLDERS[client]
-    )
 
 
 def _write(path: Path, text: str) -> None:
@@ -129,8 +117,7 @@ def _files(top: Path, folder: str) -> list[Path]:
     machine, found = Machine.current(), [top / name for name in _CONTEXT_FILES]
     for client in CLIENTS.values():
         found += client.hooks.context_files(machine, Path(folder)) if client.hooks else []
-    for skills in SKILL_FOLDERS.values():
-        found += (top / skills).glob("*/SKILL.md")
+        found += (top / client.skills.in_repository).glob("*/SKILL.md") if client.skills else []
     if spec := spec_at(folder):
         found += (top / name for name in spec.context_names())
     real = {real_path(path) for path in found if path.suffix.lower() in _PROSE}

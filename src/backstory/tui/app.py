@@ -18,9 +18,10 @@ from textual.theme import Theme
 from textual.widgets import Footer, Input, Static
 
 from backstory.clients.base import Machine
+from backstory.clients.registry import title_of
 from backstory.local.launching import browsing
 from backstory.local.launching.browsing import Match
-from backstory.local.launching.choices import require_installed, title_of
+from backstory.local.launching.choices import require_installed
 from backstory.local.launching.planning import Launch, chosen_folder, folder_at
 from backstory.model.results import Session
 from backstory.model.scopes import Caller

@@ -16,9 +16,10 @@ from textual.widgets import Footer, Input, Label, Static
 from backstory.clients.base import Machine
 from backstory.clients.launchable import LAUNCHABLE
 from backstory.clients.launching import ROLE_VARIABLE
+from backstory.clients.registry import title_of
 from backstory.local.launching import browsing
 from backstory.local.launching.browsing import Offer
-from backstory.local.launching.choices import BRIEF, Choices, installed, remembered, title_of
+from backstory.local.launching.choices import BRIEF, Choices, installed, remembered
 from backstory.local.launching.planning import Launch, chosen_folder, hindrance, plan
 from backstory.model.results import Session
 from backstory.model.scopes import Caller

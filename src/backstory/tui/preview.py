@@ -6,8 +6,8 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from backstory.clients.registry import title_of
 from backstory.local.launching.browsing import Match
-from backstory.local.launching.choices import title_of
 from backstory.model.history import USER
 from backstory.model.results import Detail, Digest, StoredTurn
 from backstory.tui.text import ACCENT, QUIET, WARNING, counted, line, shown

@@ -7,6 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from backstory.clients.registry import title_of
 from backstory.model.diffs import by_file
 from backstory.version import __version__
 from backstory.web import markup, wording
@@ -76,7 +77,7 @@ TEMPLATES.filters.update(
     line=wording.line,
     gist=wording.gist,
     uncounted=wording.uncounted,
-    client=wording.client,
+    client=title_of,
     occasion=wording.occasion,
     output=markup.output,
 )

@@ -11,13 +11,6 @@ from backstory.model.themes import COUNTED
 
 _MARKS = re.compile(r"(?<!\S)#{2,6} |^# |```\w*|(?<![\w*])\*\*([^\s*/][^*\n]*)\*\*(?!\w)", re.MULTILINE)
 _DRAWN_LINES = re.compile("[\u2500-\u257f]+")
-_CLIENTS = {
-    "claude-code": "Claude Code",
-    "codex": "Codex",
-    "cursor": "Cursor",
-    "gemini-cli": "Gemini CLI",
-    "opencode": "OpenCode",
-}
 _OCCASIONS = {
     "start": "Brief",
     "prompt": "Recall for a prompt",
@@ -101,10 +94,6 @@ def gist(text: str, most: int = 160) -> str:
 def uncounted(summary: str) -> str:
     """A theme's summary, for a card that shows the sessions and projects itself."""
     return COUNTED.sub("", summary).rstrip()
-
-
-def client(name: str) -> str:
-    return _CLIENTS.get(name, name)
 
 
 def occasion(moment: str) -> str:

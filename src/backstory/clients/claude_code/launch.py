@@ -1,6 +1,7 @@
 """How Claude Code is started."""
 
 from backstory.clients.base import Machine
+from backstory.clients.claude_code.hooks import config_folder
 from backstory.clients.launching import Invocation, Launching, Mode, Start, joined, never_a_command, operands
 
 
@@ -19,7 +20,7 @@ def _invocation(start: Start) -> Invocation:
 
 
 def _has_session(machine: Machine, id: str) -> bool:
-    projects = machine.folder("CLAUDE_CONFIG_DIR", ".claude") / "projects"
+    projects = config_folder(machine) / "projects"
     return any(path.stem == id for path in projects.glob("*/*.jsonl"))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from backstory.clients.base import Json, Machine, Reader
 from backstory.clients.calls import Result, call_turns, command_turn, todo_turn, tool_kind
+from backstory.clients.claude_code.hooks import config_folder
 from backstory.clients.claude_code.tasks import call_in, tasks_after
 from backstory.clients.edits import written
 from backstory.clients.lines import first_records
@@ -285,7 +286,7 @@ def _interactive(record: Json) -> bool | None:
 
 
 def _find(machine: Machine) -> list[Path]:
-    projects = machine.folder("CLAUDE_CONFIG_DIR", ".claude") / "projects"
+    projects = config_folder(machine) / "projects"
     paths = oldest_first([*projects.glob("*/*.jsonl"), *projects.glob("*/*/subagents/**/agent-*.jsonl")])
     return sorted(paths, key=lambda path: path.name.startswith("agent-"))
 

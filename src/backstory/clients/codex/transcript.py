@@ -6,6 +6,7 @@ from pathlib import Path
 
 from backstory.clients.base import Json, Machine, Reader
 from backstory.clients.calls import Result, call_turns, command_turn, is_patch, tool_kind
+from backstory.clients.codex.hooks import config_folder
 from backstory.clients.codex.results import (
     changed_hunks,
     patch_result,
@@ -257,9 +258,9 @@ def _call(item: Json) -> tuple[str, Json]:
     name = string(item.get("name")) or "shell"
     if str(item.get("namespace")).startswith("mcp"):
         name = f"{item['namespace'].rstrip('_')}__{name}"
-    return name, {"input": item["input"]} if "input" in item else mapping(
-        item.get("arguments") or item.get("action")
-    )
+    if "input" in item:
+        return name, {"input": item["input"]}
+    return name, mapping(item.get("arguments") or item.get("action"))
 
 
 def _title(rollout: Path, session: str) -> str | None:
@@ -277,7 +278,7 @@ def _titles(index: Path, size: int) -> dict[str | None, str | None]:
 
 
 def _find(machine: Machine) -> list[Path]:
-    home = machine.folder("CODEX_HOME", ".codex")
+    home = config_folder(machine)
     paths = [
         path for name in ("sessions", "archived_sessions") for path in (home / name).rglob("rollout-*.jsonl")
     ]

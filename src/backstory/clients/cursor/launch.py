@@ -1,6 +1,7 @@
 """How Cursor's command-line agent is started, by its documentation."""
 
 from backstory.clients.base import Machine
+from backstory.clients.cursor.transcript import READER
 from backstory.clients.launching import Invocation, Launching, Mode, Start, joined, never_a_command, operands
 from backstory.model.framing import framed
 
@@ -14,8 +15,7 @@ def _invocation(start: Start) -> Invocation:
 
 
 def _has_session(machine: Machine, id: str) -> bool:
-    transcripts = (machine.home / ".cursor/projects").glob("*/agent-transcripts/**/*.jsonl")
-    return any(path.stem == id for path in transcripts)
+    return any(path.stem == id for path in READER.find(machine))
 
 
 _MODES = {

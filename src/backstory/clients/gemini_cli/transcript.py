@@ -7,6 +7,7 @@ from pathlib import Path
 
 from backstory.clients.base import Batch, Json, Machine, Reader
 from backstory.clients.folders import folder_named_in
+from backstory.clients.gemini_cli.hooks import config_folder
 from backstory.clients.gemini_cli.messages import finished_calls, is_running, origin_of, spoken_turns
 from backstory.clients.lines import opened
 from backstory.clients.log import BATCH_TURNS, Log
@@ -172,7 +173,7 @@ def _text_of(path: Path) -> str:
 
 
 def _find(machine: Machine) -> list[Path]:
-    projects = machine.folder("GEMINI_CLI_HOME", "") / ".gemini/tmp"
+    projects = config_folder(machine) / "tmp"
     paths = [*projects.glob("*/chats/session-*"), *projects.glob("*/chats/*/*")]
     return sorted(path for path in paths if path.suffix in (".json", ".jsonl"))
 

@@ -20,6 +20,10 @@ def config_folder(machine: Machine) -> Path:
     return machine.folder("XDG_CONFIG_HOME", ".config") / "opencode"
 
 
+def data_folder(machine: Machine) -> Path:
+    return machine.folder("XDG_DATA_HOME", ".local/share") / "opencode"
+
+
 def parse(payload: Json) -> HookCall | None:
     call = common_call(payload, MOMENTS)
     if call is None or call.moment != "command":

@@ -10,6 +10,7 @@ from backstory.clients.calls import Result, call_turns, command_turn
 from backstory.clients.database import batches, has_tables, read_only
 from backstory.clients.edits import indexed_hunks
 from backstory.clients.lines import LINE_LIMIT
+from backstory.clients.opencode.hooks import data_folder
 from backstory.clients.records import (
     TOO_LONG,
     UnknownRecordError,
@@ -175,7 +176,7 @@ def _call(database: sqlite3.Connection, origin: Origin, message: Json, part: Jso
 
 
 def _find(machine: Machine) -> list[Path]:
-    return sorted((machine.folder("XDG_DATA_HOME", ".local/share") / "opencode").glob("opencode*.db"))
+    return sorted(data_folder(machine).glob("opencode*.db"))
 
 
 READER = Reader(2, _find, lambda path: has_tables(path, "session", "message", "part"), _read)

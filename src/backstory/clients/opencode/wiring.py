@@ -6,7 +6,7 @@ from pathlib import Path
 
 from backstory.clients.base import Machine
 from backstory.clients.launcher import Launcher
-from backstory.clients.opencode.hooks import config_folder
+from backstory.clients.opencode.hooks import config_folder, data_folder
 from backstory.clients.wiring import (
     HOOK_SECONDS,
     SERVER_NAME,
@@ -27,8 +27,7 @@ _LAUNCH = re.compile(
 
 
 def installed(machine: Machine) -> bool:
-    data = machine.folder("XDG_DATA_HOME", ".local/share") / "opencode"
-    return config_folder(machine).is_dir() or data.is_dir() or on_path(machine, "opencode")
+    return config_folder(machine).is_dir() or data_folder(machine).is_dir() or on_path(machine, "opencode")
 
 
 def _config_files(machine: Machine) -> tuple[Path, Path]:

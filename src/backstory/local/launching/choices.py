@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from backstory.clients.base import Machine
 from backstory.clients.launchable import LAUNCHABLE
-from backstory.clients.registry import CLIENTS
+from backstory.clients.registry import title_of
 from backstory.home import data_folder
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.validation import MAX_ITEMS
@@ -41,10 +41,6 @@ class Choices:
     def skips_permissions(self) -> bool:
         mode = LAUNCHABLE[self.client].modes.get(self.mode)
         return bool(mode and mode.skips_permissions)
-
-
-def title_of(client: str) -> str:
-    return CLIENTS[client].title if client in CLIENTS else client
 
 
 def program_of(client: str, machine: Machine) -> str | None:

@@ -12,9 +12,10 @@ from typing import Literal
 from backstory.clients.base import Machine
 from backstory.clients.launchable import LAUNCHABLE
 from backstory.clients.launching import QUIET_VARIABLE, ROLE_VARIABLE, Start
+from backstory.clients.registry import title_of
 from backstory.home import expanded
 from backstory.local import wiring_check
-from backstory.local.launching.choices import BRIEF, Choices, checked, installed, program_of, title_of
+from backstory.local.launching.choices import BRIEF, Choices, checked, installed, program_of
 from backstory.local.resident import connect
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.handing import opening
