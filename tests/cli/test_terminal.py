@@ -85,7 +85,7 @@ def test_a_pipe_gets_whole_lines(memory, run):
 
 def test_streams_are_utf8_whatever_the_locale():
     ran = in_a_pipe(
-        "remember", "-", "--json", stdin="\ufeff東京 café\r\nnext\r\n", PYTHONIOENCODING="ascii", LC_ALL="C"
+        "remember", "-", "--json", stdin="\ufeff東京 café\r\nnext\r\n", PYTHONIOENCODING="cp1252", LC_ALL="C"
     )
     assert json.loads(ran.stdout)["text"] == "東京 café\nnext"
 

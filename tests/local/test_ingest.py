@@ -202,3 +202,13 @@ def test_a_database_does_not_place_a_session_in_the_folder_of_its_oldest(real_ho
 
     assert next(database.reader.read(database.path, {})).session.folder
     assert database.first_folder() is None
+
+
+def test_sessions_that_a_client_files_under_one_name_go_to_their_own_repositories(take, home, memory):
+    for name in ("my-app", "my.app"):
+        subprocess.run(["git", "init", "-q", home / name], check=True)
+        write_session(home, name, "Add refunds", folder=home / name)
+
+    take()
+
+    assert len({session.project for session in memory.sessions()}) == 2
