@@ -159,14 +159,14 @@ def test_a_mistake_changes_nothing_and_says_why(transport, gifts):
 
 @pytest.mark.backends("sqlite", "postgres")
 def test_the_index_is_in_every_brief_and_a_page_with_its_task_or_branch(transport, memory, gifts):
-    line = Page.read(page(memory, gifts)).index_line("")
+    line = Page.read(page(memory, gifts)).index_line
     plain = transport.call("brief", Brief, project="elsewhere").text
     by_task = transport.call("brief", Brief, project="elsewhere", task=TASK).text
     by_branch = transport.call("brief", Brief, project=Place("new", branch="gift-cards")).text
 
-    assert gifts.id + line in plain
-    assert "[[themes/gift-cards]]" + line in render_index(transport.call("notes", list[Note]), False)
-    assert ["CronJob" in text for text in (plain, by_task, by_branch)] == [False, True, True]
+    assert line(gifts.id) in plain
+    assert line("- [[themes/gift-cards]]") in render_index(transport.call("notes", list[Note]), False)
+    assert ["VoucherField" in text for text in (plain, by_task, by_branch)] == [False, True, True]
 
 
 def test_a_prompt_loads_its_theme_once_and_no_other_prompt_does(transport, gifts):
