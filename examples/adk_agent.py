@@ -1,6 +1,6 @@
 """A Google ADK agent that is told a fact in one session, and recalls it in another.
 
-pip install 'backstory[adk]'
+pip install '.[adk]'
 python examples/adk_agent.py
 """
 
@@ -36,9 +36,9 @@ def build(memory, model):
     agent = Agent(name="helper", model=Scripted(model="scripted"), tools=[load_memory])
     return Runner(
         app=App(name="helpdesk", root_agent=agent, resumability_config=ResumabilityConfig(is_resumable=True)),
-        # The user "sam" is you, so that `backstory search` finds what you said. Any other is kept apart.
-        session_service=BackstorySessionService(memory, me="sam"),
-        memory_service=BackstoryMemoryService(memory, me="sam"),
+        # The user "user-0" is you, so that `backstory search` finds what you said. Any other is kept apart.
+        session_service=BackstorySessionService(memory, me="user-0"),
+        memory_service=BackstoryMemoryService(memory, me="user-0"),
         auto_create_session=True,
     )
 
@@ -47,7 +47,7 @@ def ask(memory, session, text=None, model=scripted_model):
     """Without `text`, finish the run that was cut off."""
 
     async def run():
-        runner, place = build(memory, model), {"user_id": "sam", "session_id": session}
+        runner, place = build(memory, model), {"user_id": "user-0", "session_id": session}
         if text:
             events = runner.run_async(**place, new_message=UserContent(text))
         else:

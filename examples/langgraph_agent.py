@@ -1,6 +1,6 @@
 """A LangGraph agent that is told a fact in one thread, and recalls it in another.
 
-pip install 'backstory[langgraph]'
+pip install '.[langgraph]'
 python examples/langgraph_agent.py
 """
 

@@ -32,6 +32,6 @@ with nullcontext(sys.argv[1:]) if sys.argv[1:] else own_server() as (url, key):
     from mem0 import MemoryClient  # late, since it reads MEM0_TELEMETRY and MEM0_DIR when imported
 
     client = MemoryClient(api_key=key, host=url)
-    print(client.add("I am allergic to peanuts.", user_id="alice")["message"])
-    [hit] = client.search("allergies", filters={"user_id": "alice"})["results"]
+    print(client.add("I am allergic to peanuts.", user_id="user-1")["message"])
+    [hit] = client.search("allergies", filters={"user_id": "user-1"})["results"]
     print(hit["memory"])

@@ -1,6 +1,6 @@
 """An OpenAI Agents SDK agent that is told a fact in one session, and recalls it in another.
 
-pip install 'backstory[openai-agents]'
+pip install '.[openai-agents]'
 python examples/openai_agents_agent.py
 """
 

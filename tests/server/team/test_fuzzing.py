@@ -1,4 +1,4 @@
-"""Short, seeded runs. docs/server.md has the commands for long ones."""
+"""Short, seeded runs. docs/architecture.md has the commands for long ones."""
 
 import json
 import os
