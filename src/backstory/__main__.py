@@ -43,7 +43,7 @@ def _start_again_in_utf8() -> None:
         os.fsencode(word) if _is_exact(word) else word.encode(errors="surrogateescape")
         for word in sys.orig_argv[1:]
     ]
-    os.execv(sys.executable, [sys.executable, "-X", "utf8", *words])
+    os.execv(sys.executable, [os.fsencode(sys.executable), b"-X", b"utf8", *words])
 
 
 def _is_exact(word: str) -> bool:
