@@ -24,6 +24,11 @@ from tests.residents import (
 DECISION = "Invoices are numbered per tenant"
 START = payload("SessionStart")
 BAD_INPUT = [b"", b"[]", b'{"cut', bytes(range(256)), b"[" * 100_000]
+# Where no resident takes part in what is tested, its start would cost more than the test.
+ALONE = [
+    *UNHURRIED[:-1],
+    f"import backstory.local.spawn as spawn; spawn.spawn_resident = lambda sweep: None; {UNHURRIED[-1]}",
+]
 
 
 def why():
@@ -118,7 +123,7 @@ def test_closed_streams_harm_nothing(memory, redirection):
     memory.remember(DECISION, kind="decision")
     script = f'set -o pipefail; "$@" {redirection}'
 
-    done = subprocess.run(["bash", "-c", script, "-", *UNHURRIED, "hook", "codex"], input=START)
+    done = subprocess.run(["bash", "-c", script, "-", *ALONE, "hook", "codex"], input=START)
 
     assert done.returncode == 0
     assert [note.text for note in memory.notes()] == [DECISION]
@@ -129,7 +134,7 @@ def test_a_corrupt_file_is_named_in_the_log(home, name):
     (home / "backstory").mkdir()
     (home / "backstory" / name).write_bytes(b"not what it should be " * 100)
 
-    assert hook(START, program=UNHURRIED) == ""
+    assert hook(START, program=ALONE) == ""
     assert name in why()
 
 

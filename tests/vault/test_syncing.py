@@ -307,21 +307,27 @@ def test_a_sync_killed_at_any_step_loses_and_duplicates_nothing(vault, tmp_path,
 
         return step
 
+    live, before = tmp_path / "live", tmp_path / "before"
+    vault.root = live / "vault"
+    with closing(InProcess.open(live / "store", Caller())) as vault.transport:
+        a, b, c, d, e = (vault.call("remember", text=name, path=f"shared/{name}") for name in "abcde")
+        vault.sync()
+        vault.write("loose.md", f"new {SECRET}")
+        vault.write("shared/twin.md", vault.read(a))
+        vault.edit(b, "\nb\n", "\nb2\n")
+        vault.edit(c, "\nc\n", "\nmine\n")
+        vault.call("edit", id=c.id, text="theirs")
+        vault.call("edit", id=d.id, text="d2", path="shared/d2")
+        vault.call("remember", text="f")
+        (vault.root / e.path).unlink()
+    shutil.copytree(live, before)
+
     for owner, name in ((Path, "replace"), (Path, "rename"), (InProcess, "call")):
         monkeypatch.setattr(owner, name, mortal(getattr(owner, name)))
     for steps in range(1, 100):
-        with closing(InProcess.open(tmp_path / f"store{steps}", Caller())) as vault.transport:
-            vault.root = tmp_path / f"vault{steps}"
-            a, b, c, d, e = (vault.call("remember", text=name, path=f"shared/{name}") for name in "abcde")
-            vault.sync()
-            vault.write("loose.md", f"new {SECRET}")
-            vault.write("shared/twin.md", vault.read(a))
-            vault.edit(b, "\nb\n", "\nb2\n")
-            vault.edit(c, "\nc\n", "\nmine\n")
-            vault.call("edit", id=c.id, text="theirs")
-            vault.call("edit", id=d.id, text="d2", path="shared/d2")
-            vault.call("remember", text="f")
-            (vault.root / e.path).unlink()
+        shutil.rmtree(live)
+        shutil.copytree(before, live)
+        with closing(InProcess.open(live / "store", Caller())) as vault.transport:
             left[0] = steps
             with suppress(Killed):
                 vault.sync()
