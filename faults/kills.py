@@ -21,9 +21,11 @@ from faults.jobs import JOBS, Job, Writing, writes
 Run = Callable[[Moment], Fork]
 
 
-def campaign(folder: Path, seed: int, each: int = 24) -> dict[str, object]:
+def campaign(
+    folder: Path, seed: int, each: int = 24, kinds: tuple[type[Job], ...] = JOBS
+) -> dict[str, object]:
     rng, landed = random.Random(seed), {}
-    for kind in JOBS:
+    for kind in kinds:
         job = kind(folder)
         landed[job.name] = kill(job, partial(Fork, job.work), rng, each)
         if isinstance(job, Writing):

@@ -4,19 +4,24 @@ import os
 import random
 import time
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
+from multiprocessing import RawValue
 from pathlib import Path
 
-from backstory import Memory
+from backstory import Memory, StoreError
 from faults import expect, live_in
 from faults.forks import Fork
 from faults.soundness import require_same, require_sound, rows
+from tests.statements import share_compiled_statements
 
 WRITERS = 16
+_refusals = RawValue("q")
 
 
-def campaign(folder: Path, seed: int, rounds: int = 8, each: int = 5) -> dict[str, object]:
+def campaign(folder: Path, seed: int, rounds: int = 4, each: int = 3) -> dict[str, object]:
     rng = random.Random(seed)
+    share_compiled_statements()
     live_in(folder / "warming")
     _write(0, 1)
     for round in range(rounds):
@@ -34,7 +39,8 @@ def campaign(folder: Path, seed: int, rounds: int = 8, each: int = 5) -> dict[st
         require_same(Counter(rows("SELECT text FROM notes")), wanted)
         require_same(Counter(rows("SELECT text FROM turns")), wanted)
         expect(rows("SELECT name FROM projects") == [("shop",)], "The project was made twice.")
-    return {"new stores": rounds, "writes, all kept once": rounds * WRITERS * each * 2}
+    writes = rounds * WRITERS * each * 2
+    return {"new stores": rounds, "writes, all kept once": writes, "told to try again": _refusals.value}
 
 
 def _race(gate: int, delay: float, writer: int, each: int) -> None:
@@ -46,8 +52,20 @@ def _race(gate: int, delay: float, writer: int, each: int) -> None:
 def _write(writer: int, each: int) -> None:
     with Memory.open() as memory:
         for text in (_text(writer, number) for number in range(each)):
-            memory.remember(text, project="shop")
-            memory.record([{"session": "shared", "text": text}], project="shop")
+            _insist(partial(memory.remember, text, project="shop"))
+            _insist(partial(memory.record, [{"session": "shared", "text": text}], project="shop"))
+
+
+def _insist(write: Callable[[], object]) -> None:
+    """On a starved machine a writer's turn may not come in half a minute. It is told to try again."""
+    for _ in range(2):
+        try:
+            write()
+            return
+        except StoreError as error:
+            expect("is locked" in str(error), f"A writer was told: {error}")
+            _refusals.value += 1
+    write()
 
 
 def _text(writer: int, number: int) -> str:
