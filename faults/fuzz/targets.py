@@ -104,6 +104,7 @@ def _read_transcript(client: str, name: str, data: bytes, folder: Path) -> None:
         reader.recognises(folder / name)
         for batch in reader.read(folder / name, bookmark):
             bookmark = json.loads(json.dumps(batch.bookmark))
+            expect(not batch.session or isinstance(batch.session.source_id, str), "A session has no id")
 
 
 def _ingest(client: str, name: str, data: bytes, folder: Path) -> None:

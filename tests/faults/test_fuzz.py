@@ -11,6 +11,7 @@ HERMES = SEEDS["hermes"]["state.db"][0]
 FINDINGS = [
     ("hermes state.db", as_lines([*HERMES, {"messages": HERMES[1]["messages"] | {"id": "x"}}])),
     ("openclaw openclaw-agent.sqlite", as_lines([{"transcript_events": {"session_id": "s", "seq": None}}])),
+    ("openclaw openclaw-agent.sqlite", as_lines([{"transcript_events": {"seq": 0, "event_json": {}}}])),
     ("spec", b"brief_tokens = " + b"9" * 5000),
 ]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from backstory.clients.base import Batch, Json
 from backstory.clients.log import BATCH_BYTES, BATCH_TURNS
-from backstory.clients.records import SHAPE_ERRORS, digest
+from backstory.clients.records import SHAPE_ERRORS, digest, required
 from backstory.model.errors import InputError
 from backstory.model.history import SessionSource, Turn
 
@@ -53,6 +53,7 @@ def batches(
     current: SessionSource | None = None
     turns: list[Turn] = []
     for session, its_turns in sessions:
+        required(session.source_id)  # the store would fail on it, which ends the whole ingest
         if current:
             yield Batch(current, turns, before)
         current, turns, size = session, [], 0
