@@ -17,6 +17,7 @@ from backstory.dream.shell import as_code
 from backstory.dream.step import Observation, Snapshot, Step
 from backstory.model.changes import Change, dreamed_id
 from backstory.model.history import GIT
+from backstory.model.jobs import RUN
 from backstory.model.results import Session, StoredTurn
 from backstory.store.notes import list_notes
 from backstory.store.observations import observed
@@ -46,7 +47,9 @@ def propose(snapshot: Snapshot) -> Iterator[Change]:
 def _sightings(snapshot: Snapshot, project: str) -> list[list[Sighting]]:
     connection, caller = snapshot.connection, snapshot.caller
     its = sessions.c.project_id == require_project(connection, project).id
-    latest = select(sessions.c.key).where(its, sessions.c.client != GIT, visible(sessions, caller))
+    latest = select(sessions.c.key).where(
+        its, sessions.c.client.not_in([GIT, RUN]), visible(sessions, caller)
+    )
     keys = list(connection.scalars(latest.order_by(sessions.c.ended.desc()).limit(SESSIONS_READ)))
     by_session: dict[str, list[Sighting]] = defaultdict(list)
     for one in sorted(observed(connection, caller, NAME, sessions=keys), key=lambda one: (one.time, one.key)):

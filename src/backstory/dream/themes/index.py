@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Select, bindparam, func, literal_column, sele
 from backstory.dream.themes.cues import BRANCH, KIND, TICKET, Cue
 from backstory.dream.themes.likeness import Strand
 from backstory.model.history import GIT
+from backstory.model.jobs import RUN
 from backstory.model.scopes import Caller
 from backstory.store.observations import Observed, observed
 from backstory.store.schema import projects, sessions
@@ -85,7 +86,9 @@ class CueIndex:
 
     def latest_in(self, project: str | None, limit: int) -> list[str]:
         id = self.connection.scalar(select(projects.c.id).where(projects.c.name == project))
-        query = select(sessions.c.key).where(sessions.c.project_id == id, sessions.c.client != GIT)
+        query = select(sessions.c.key).where(
+            sessions.c.project_id == id, sessions.c.client.not_in([GIT, RUN])
+        )
         return list(
             self.connection.scalars(query.order_by(sessions.c.ended.desc(), sessions.c.id).limit(limit))
         )
