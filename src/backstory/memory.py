@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from backstory.home import data_folder
+from backstory.home import data_folder, expanded
 from backstory.model.code import CodeMap
 from backstory.model.dreams import Dream
 from backstory.model.errors import InputError
@@ -82,14 +82,14 @@ class Memory:
         from backstory.routing.workplace import Workplace
 
         at = at or (None if location else ".")
-        folder = str(Path(at).expanduser().absolute()) if at else None
+        folder = str(Path(expanded(at)).absolute()) if at else None
         if folder and not Path(folder).is_dir():
             raise InputError(f"`at` names {folder}, and there is no such folder.")
         caller = Caller(agent=agent, folder=folder, store=store)
         transport, as_role = open_at(location, caller, key)
         if "://" in str(location):
             return cls(transport, as_role, Workplace(Path(data_folder()), folder) if folder else None, agent)
-        data = Path(location or data_folder()).expanduser()
+        data = Path(expanded(location or data_folder()))
         return cls(transport, as_role, Workplace(data, folder), agent, Outside(data, caller))
 
     def _freshen(self, project: str | None = None) -> None:
@@ -528,12 +528,12 @@ class Memory:
 
     def export(self, path: str | os.PathLike[str]) -> Exported:
         """Write everything to one file. A name that ends in .gz packs it."""
-        return self._call("export", Exported, path=str(Path(path).expanduser().absolute()))
+        return self._call("export", Exported, path=str(Path(expanded(path)).absolute()))
 
     def import_export(self, path: str | os.PathLike[str], *, dry_run: bool = False) -> Merged:
         """Merge an export into this store. A damaged one imports nothing."""
         merged = self._call(
-            "import_export", Merged, path=str(Path(path).expanduser().absolute()), dry_run=dry_run
+            "import_export", Merged, path=str(Path(expanded(path)).absolute()), dry_run=dry_run
         )
         if merged.erased.items and not dry_run:
             return replace(merged, erased=self._clear_copies(merged.erased))
@@ -553,7 +553,7 @@ class Memory:
         """Bring a folder of markdown files and the notes in step. The folder is remembered."""
         from backstory import vault
 
-        place = Path(folder).expanduser() if folder else vault.usual_vault(self._transport)
+        place = Path(expanded(folder)) if folder else vault.usual_vault(self._transport)
         return vault.sync(self._transport, place, author=author)
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from backstory.home import expanded
 from backstory.model.errors import ModelError
 
 TOKENIZER = "tokenizer.json"
@@ -29,7 +30,7 @@ class ModelFiles:
 def find_model(model: str, file: str) -> ModelFiles | None:
     """Never opens a connection."""
     if is_folder(model):
-        folder = Path(model).expanduser()
+        folder = Path(expanded(model))
         network = next((path for path in (folder / file, folder / Path(file).name) if path.is_file()), None)
         return ModelFiles(network, folder / TOKENIZER) if network and (folder / TOKENIZER).is_file() else None
     _silence_telemetry()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from backstory.home import data_folder
+from backstory.home import data_folder, expanded
 from backstory.model.errors import AccessError, InputError
 from backstory.model.locations import is_database, with_store
 from backstory.model.scopes import Caller
@@ -44,7 +44,7 @@ def open_at(
         raise InputError("Give a folder, a postgresql:// URL, or a server's https:// URL.")
     from backstory.routing.router import Router
 
-    routed = Router.open(Path(location or data_folder()).expanduser(), caller)
+    routed = Router.open(Path(expanded(location or data_folder())), caller)
     return routed, lambda role, **traits: routed.acting_for(replace(caller, agent=role, **traits))
 
 
