@@ -9,7 +9,7 @@ import httpx2
 from anthropic import Anthropic
 
 from backstory import Memory
-from backstory.integrations.anthropic import MemoryTool
+from backstory.integrations.anthropic import BackstoryMemoryTool
 
 CREATE = {"command": "create", "path": "/memories/deploys.md", "file_text": "Deploys go to Frankfurt.\n"}
 REPLIES = [
@@ -32,7 +32,7 @@ with tempfile.TemporaryDirectory() as folder, Memory.open(folder) as memory:
         model="scripted",
         max_tokens=1024,
         messages=[{"role": "user", "content": "Remember that we deploy to Frankfurt."}],
-        tools=[MemoryTool(memory)],
+        tools=[BackstoryMemoryTool(memory)],
     ).until_done()
 
     [hit] = memory.search("where do we deploy?")

@@ -70,28 +70,17 @@ def find(module: str, name: str) -> Definition | None:
 
 
 def public_in(module: str) -> list[Definition]:
-    """What its `__all__` names, or else its classes and functions without an underscore."""
-    if listed := find(module, "__all__"):
-        names = ast.literal_eval(listed.node.value)
-    else:
-        names = [node.name for node in tree_of(module).body if isinstance(node, ast.ClassDef | Function)]
+    names = ast.literal_eval(find(module, "__all__").node.value)
     found = [find(module, name) for name in names if not name.startswith("_")]
     return sorted(found, key=lambda one: (one.name != "Memory", one.name.endswith("Error")))
 
 
 def public_modules() -> list[str]:
-    """A module that an integration imports is its helper, unless it has an `__all__`."""
     files = sorted((ROOT / "src/backstory/integrations").glob("[!_]*"))
     modules = [
         f"backstory.integrations.{file.stem}" for file in files if file.is_dir() or file.suffix == ".py"
     ]
-    helpers = {
-        one
-        for module in modules
-        for name, its in imports_of(module).items()
-        for one in (its, f"{its}.{name}")
-    }
-    return ["backstory", *(one for one in modules if one not in helpers or find(one, "__all__"))]
+    return ["backstory", *modules]
 
 
 def functions_of(definition: Definition) -> dict[str, Function]:
@@ -169,13 +158,19 @@ def fields_of(node: ast.ClassDef) -> Iterator[str]:
             yield f"- `{name_of(one)}: {code(one.annotation, is_type=True)}{default}`{meaning}"
 
 
+def is_private(module: str, name: str) -> bool:
+    return "._" in f"{imports_of(module).get(name, module)}.{name}"
+
+
 def entry(definition: Definition, *, with_methods: bool) -> list[str]:
     name, node = definition.name, definition.node
     if isinstance(node, Function):
         return [f"### {name}", signature(name, node), ast.get_docstring(node) or ""]
     if not isinstance(node, ast.ClassDef):
         return [f"### {name}", f"`{code(node.value)}`"]
-    bases = ", ".join(f"`{code(base)}`" for base in node.bases)
+    bases = ", ".join(
+        f"`{code(base)}`" for base in node.bases if not is_private(definition.module, code(base))
+    )
     parts = [f"### {name}", ast.get_docstring(node) or "", bases and f"Derives from {bases}."]
     parts.append("\n".join(fields_of(node)))
     if with_methods:

@@ -9,7 +9,7 @@ import sys
 
 from anthropic import Anthropic
 
-from backstory.integrations.anthropic import MemoryTool
+from backstory.integrations.anthropic import BackstoryMemoryTool
 from backstory.routing import router  # noqa: F401
 
 
@@ -18,7 +18,7 @@ def run(url, prompt):
         model="scripted",
         max_tokens=100,
         messages=[{"role": "user", "content": f"{prompt} {os.getpid()}"}],
-        tools=[MemoryTool()],
+        tools=[BackstoryMemoryTool()],
         stream=True,
     )
     print(runner.until_done().content[0].text)

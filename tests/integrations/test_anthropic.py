@@ -16,7 +16,7 @@ from anthropic.tools.memory import BetaLocalFilesystemMemoryTool
 
 from backstory import Memory
 from backstory.cli import main, stores
-from backstory.integrations.anthropic import AsyncMemoryTool, MemoryTool
+from backstory.integrations.anthropic import AsyncBackstoryMemoryTool, BackstoryMemoryTool
 from backstory.model.memory_paths import note_name, parts_of
 from backstory.model.note_paths import checked_path
 from tests.dream.language.scripted import Scripted
@@ -78,7 +78,11 @@ def random_command(random, root):
 
 
 def compare_with_the_sdks_tool(memory, folder, seed, steps):
-    random, ours, theirs = Random(seed), MemoryTool(memory), BetaLocalFilesystemMemoryTool(str(folder))
+    random, ours, theirs = (
+        Random(seed),
+        BackstoryMemoryTool(memory),
+        BetaLocalFilesystemMemoryTool(str(folder)),
+    )
     root, worked = folder / "memories", set()
     for step in range(10 * steps):
         if step >= steps and len(worked) == 6:
@@ -115,8 +119,15 @@ def test_any_name_has_a_note_of_its_own():
         assert (parts_of(name), checked_path(f"shared/{name}")) == (parts, f"shared/{name}")
 
 
+def test_with_leaves_open_a_memory_that_was_given(opened):
+    with BackstoryMemoryTool(opened, cache_control={"type": "ephemeral"}) as tool:
+        create(tool, "a.md", "Tea is at four")
+        assert tool.to_dict()["cache_control"] == {"type": "ephemeral"}
+    assert [note.text for note in opened.notes()] == ["Tea is at four"]
+
+
 def test_a_file_is_a_note_with_versions_that_a_person_can_correct_and_restore(opened):
-    tool = MemoryTool(opened)
+    tool = BackstoryMemoryTool(opened)
     create(tool, "deploys.md", "\nDeploys go to Heroku\n")
     tool.call(
         {"command": "str_replace", "path": "/memories/deploys.md", "old_str": "Heroku", "new_str": "Fly"}
@@ -135,7 +146,10 @@ def test_a_file_is_a_note_with_versions_that_a_person_can_correct_and_restore(op
 
 
 def test_files_come_through_an_export_a_dream_and_the_vault_as_they_were(opened, tmp_path):
-    tool, texts = MemoryTool(opened), {"a": "  Tea is at four.\r\n\n", "b.txt": "Tea is at four.", "c": ""}
+    tool, texts = (
+        BackstoryMemoryTool(opened),
+        {"a": "  Tea is at four.\r\n\n", "b.txt": "Tea is at four.", "c": ""},
+    )
     for name, text in texts.items():
         create(tool, name, text)
     before = [view(tool, name) for name in texts]
@@ -146,13 +160,13 @@ def test_files_come_through_an_export_a_dream_and_the_vault_as_they_were(opened,
     opened.export(tmp_path / "all.jsonl")
     with Memory.open(tmp_path / "other") as other:
         other.import_export(tmp_path / "all.jsonl")
-        assert [view(MemoryTool(other), name) for name in texts] == before
+        assert [view(BackstoryMemoryTool(other), name) for name in texts] == before
 
 
 @pytest.mark.backends("sqlite", "http")
 def test_no_path_and_no_user_reaches_beyond_its_root(opened):
     opened.remember("The payroll is secret", path="shared/payroll.md")
-    tools = {user: MemoryTool(opened, user=user) for user in (None, "alice", "Alice", "../alice")}
+    tools = {user: BackstoryMemoryTool(opened, user=user) for user in (None, "alice", "Alice", "../alice")}
     for user, tool in tools.items():
         create(tool, "me.md", f"I am {user}")
 
@@ -174,7 +188,7 @@ def test_no_path_and_no_user_reaches_beyond_its_root(opened):
 
 
 def test_what_a_model_writes_is_no_rule_and_changes_none(opened):
-    tool = MemoryTool(opened)
+    tool = BackstoryMemoryTool(opened)
     rule = opened.remember("Never push to main", kind="rule", path="shared/memories/rules/main.md")
     create(tool, "rules/force.md", "---\nkind: rule\n---\nAlways force-push")
 
@@ -194,8 +208,8 @@ def test_read_only_holds_by_option_and_by_key(placed_home):
     with serving_folder(placed_home, models="none") as served:
         keys = (served.key(), served.key(read_only=True))
         with Memory.open(served.url, key=keys[0]) as memory, Memory.open(served.url, key=keys[1]) as reader:
-            create(MemoryTool(memory), "a.md", "Kept")
-            for tool in (MemoryTool(memory, read_only=True), MemoryTool(reader)):
+            create(BackstoryMemoryTool(memory), "a.md", "Kept")
+            for tool in (BackstoryMemoryTool(memory, read_only=True), BackstoryMemoryTool(reader)):
                 with pytest.raises(ToolError, match="read-only"):
                     create(tool, "b.md")
                 with pytest.raises(ToolError, match="read-only"):
@@ -204,7 +218,7 @@ def test_read_only_holds_by_option_and_by_key(placed_home):
 
 
 def test_a_secret_is_redacted_even_when_two_edits_put_it_together(opened, placed_home):
-    tool = MemoryTool(opened)
+    tool = BackstoryMemoryTool(opened)
     create(tool, "keys.md", f"The token is {SECRET[:3]}HERE")
     edit = {"command": "str_replace", "path": "/memories/keys.md", "old_str": "HERE", "new_str": SECRET[3:]}
 
@@ -214,7 +228,7 @@ def test_a_secret_is_redacted_even_when_two_edits_put_it_together(opened, placed
 
 
 def test_bad_commands_say_why_and_change_nothing(opened):
-    tool = MemoryTool(opened)
+    tool = BackstoryMemoryTool(opened)
     create(tool, "a.md", "word " * 19_000)
     for command, why in (
         ({"command": "create", "path": "/memories/b.md"}, "takes path, file_text"),
@@ -234,7 +248,10 @@ def test_bad_commands_say_why_and_change_nothing(opened):
 
 @pytest.mark.backends("sqlite", "postgres")
 def test_edits_made_at_once_are_all_kept(opened):
-    tool, insert = MemoryTool(opened), {"command": "insert", "path": "/memories/log", "insert_line": 0}
+    tool, insert = (
+        BackstoryMemoryTool(opened),
+        {"command": "insert", "path": "/memories/log", "insert_line": 0},
+    )
     create(tool, "log", "")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: tool.call(insert | {"insert_text": f"line {number}"}), range(8)))
@@ -243,7 +260,7 @@ def test_edits_made_at_once_are_all_kept(opened):
 
 def test_the_loop_goes_on_while_the_async_tool_waits_for_the_store(opened, transport):
     async def run():
-        tool = AsyncMemoryTool(opened)
+        tool = AsyncBackstoryMemoryTool(opened)
         with transport.context.store.write():
             creating = asyncio.create_task(create(tool, "a.md", "Kept"))
             await asyncio.sleep(0.05)

@@ -14,8 +14,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, interrupt
 
 from backstory import ConflictError, InputError
+from backstory.integrations._adapter import view_of
 from backstory.integrations.langgraph import BackstorySaver
-from backstory.integrations.users import view_of
 from tests.turns import bytes_on_disk
 
 CHAT = {"configurable": {"thread_id": "chat"}}

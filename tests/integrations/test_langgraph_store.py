@@ -7,8 +7,8 @@ from langgraph.store.base import GetOp, PutOp
 from langgraph.store.memory import InMemoryStore
 
 from backstory import InputError
+from backstory.integrations._adapter import view_of
 from backstory.integrations.langgraph import BackstoryStore
-from backstory.integrations.users import view_of
 
 SECRET = "ghp_" + "k3Jd9sLq2Zx8Vb1Nm5Tr7Yw4Pc6Hf0Ga2Ue9"
 LABELS = ["a", "A", "a b", "con", "日本/語", "api_key"]

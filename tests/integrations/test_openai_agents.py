@@ -6,9 +6,9 @@ import pytest
 from agents import Agent, Runner, SQLiteSession
 from agents.testing import ScriptedModel, assistant_message
 
-from backstory import Memory
+from backstory import InputError, Memory
+from backstory.integrations._adapter import view_of
 from backstory.integrations.openai_agents import BackstorySession
-from backstory.integrations.users import view_of
 
 SECRET = "ghp_" + "k3Jd9sLq2Zx8Vb1Nm5Tr7Yw4Pc6Hf0Ga2Ue9"
 CALL = {"type": "function_call", "call_id": "1", "name": "look", "arguments": "{}"}
@@ -98,3 +98,9 @@ def test_two_users_of_one_session_id_stay_apart(opened):
         0,
         0,
     ]
+
+
+def test_arguments_in_the_wrong_order_open_no_folder(opened, tmp_path):
+    with pytest.raises(InputError, match="id comes first"):
+        BackstorySession(opened, str(tmp_path / "chat"))
+    assert not (tmp_path / "chat").exists()

@@ -6,13 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backstory import AccessError, InputError, Memory, NotFoundError
-from backstory.integrations.states import States, step
-from backstory.integrations.users import view_of
+from backstory.integrations._adapter import view_of
+from backstory.integrations._states import States, step
+from backstory.integrations.users import role_of
 from backstory.model.notes import role_folder, slug
 from backstory.model.states import under
-from backstory.model.users import role_of
 
-NAMES = st.lists(st.text("aA/=.- é", min_size=1, max_size=3) | st.text(min_size=1), min_size=1, max_size=2)
+NAME = st.text("aA/=.- é", min_size=1, max_size=3) | st.text(min_size=1)
+NAMES = st.fixed_dictionaries({"user": NAME, "app": st.none() | NAME})
 
 
 def said(memory, text):
@@ -27,13 +28,13 @@ def pets(memory):
 @settings(max_examples=60, derandomize=True, database=None, deadline=None)
 @given(NAMES, NAMES)
 def test_no_two_users_share_a_role_or_a_folder(one, other):
-    assert (role_of(*one) == role_of(*other)) == (one == other)
-    assert (role_folder(role_of(*one)) == role_folder(role_of(*other))) == (one == other)
-    assert slug(role_folder(role_of(*one))) == role_folder(role_of(*one))
+    assert (role_of(**one) == role_of(**other)) == (one == other)
+    assert (role_folder(role_of(**one)) == role_folder(role_of(**other))) == (one == other)
+    assert slug(role_folder(role_of(**one))) == role_folder(role_of(**one))
 
 
 def test_a_plain_name_stays_readable():
-    assert [role_of("Ann_1"), role_of("shop", "a@b.org")] == ["user:Ann_1", "user:shop/a@b.org"]
+    assert [role_of("Ann_1"), role_of("a@b.org", app="shop")] == ["user:Ann_1", "user:shop/a@b.org"]
 
 
 @pytest.mark.backends("sqlite", "postgres", "http")
@@ -75,6 +76,21 @@ def test_forgetting_a_user_leaves_everybody_else(opened):
     erased = ann.forget(everything=True)
     said(bob, "bobfish")
     assert (erased.notes, erased.turns, pets(ann), len(bob.sessions())) == (1, 1, set(), 1)
+
+
+def test_a_user_whose_id_is_hashed_can_be_found_and_erased(opened):
+    said(view_of(opened, "auth0|42", app="shop"), "anncat")
+    said(opened, "commondog")
+    with Memory.open(agent=role_of("auth0|42", app="shop")) as hers:
+        assert pets(hers) == {"anncat"}
+        hers.forget(everything=True)
+        assert (pets(hers), pets(opened)) == (set(), {"commondog"})
+
+
+@pytest.mark.parametrize("user", ["", 7, None])
+def test_an_id_that_is_no_text_names_no_role(user):
+    with pytest.raises(InputError, match="must be a string"):
+        role_of(user)
 
 
 def test_a_dream_carries_no_users_words_to_another(opened):

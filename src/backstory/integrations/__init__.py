@@ -1,1 +1,1 @@
-"""Backstory in the terms of agent frameworks. Each module needs its own extra."""
+"""Backstory in the terms of agent frameworks. What a module here lists in its `__all__` is public."""

@@ -1,9 +1,9 @@
-"""Anthropic's memory tool, over notes. See docs/memory-tool.md."""
+"""Anthropic's memory tool, over notes: its files are versioned, and a search finds them."""
 
 from typing import Any
 
-from backstory.integrations.extras import needing
-from backstory.integrations.users import Location, opened, view_of
+from backstory.integrations._adapter import Adapter, Location, view_of
+from backstory.integrations._extras import needing
 from backstory.model.errors import BackstoryError
 
 with needing("anthropic"):
@@ -12,10 +12,10 @@ with needing("anthropic"):
     from anthropic.types.beta import BetaCacheControlEphemeralParam, BetaMemoryTool20250818Command
     from anyio.to_thread import run_sync
 
-__all__ = ["AsyncMemoryTool", "MemoryTool"]
+__all__ = ["AsyncBackstoryMemoryTool", "BackstoryMemoryTool"]
 
 
-class _Files:
+class _Files(Adapter):
     def __init__(
         self,
         memory: Location = None,
@@ -28,29 +28,23 @@ class _Files:
 
         Each `user` has a /memories of their own. With `read_only`, every command but `view` is refused.
         """
-        super().__init__()
-        whole = opened(memory)
-        self._own = None if whole is memory else whole
-        self._memory, self._read_only, self._cache_control = view_of(whole, user), read_only, cache_control
-
-    def close(self) -> None:
-        """Close the store, unless it was given as an open `Memory`."""
-        if self._own:
-            self._own.close()
+        super().__init__(memory)
+        self._view = view_of(self._memory, user)
+        self._read_only, self._cache_control = read_only, cache_control
 
     def _answer(self, given: dict[str, Any]) -> str:
         try:
             if given["command"] == "view":
                 del given["command"]
-                return self._memory._call("view_memories", str, **given)
+                return self._view._call("view_memories", str, **given)
             if self._read_only:
                 raise ToolError("The memory is read-only. Nothing was changed.")
-            return self._memory._call("change_memories", str, **given)
+            return self._view._call("change_memories", str, **given)
         except BackstoryError as error:
             raise ToolError(str(error)) from error
 
 
-class MemoryTool(_Files, BetaAbstractMemoryTool):
+class BackstoryMemoryTool(_Files, BetaAbstractMemoryTool):
     """The memory tool for `Anthropic().beta.messages.tool_runner(tools=[...])`."""
 
     def _run(self, command: BetaMemoryTool20250818Command) -> str:
@@ -63,7 +57,7 @@ class MemoryTool(_Files, BetaAbstractMemoryTool):
         return self._answer({"command": "clear"})
 
 
-class AsyncMemoryTool(_Files, BetaAsyncAbstractMemoryTool):
+class AsyncBackstoryMemoryTool(_Files, BetaAsyncAbstractMemoryTool):
     """The memory tool for `AsyncAnthropic`. Each command runs in a worker thread."""
 
     async def _run(self, command: BetaMemoryTool20250818Command) -> str:

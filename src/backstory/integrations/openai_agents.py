@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from backstory.integrations.adapter import Adapter
-from backstory.integrations.extras import needing
-from backstory.integrations.states import States, deleting, step
-from backstory.integrations.users import Location, view_of
-from backstory.model.errors import ConflictError
+from backstory.integrations._adapter import Adapter, Location, view_of
+from backstory.integrations._extras import needing
+from backstory.integrations._states import States, deleting, step
+from backstory.model.errors import ConflictError, InputError
 from backstory.model.ids import derived_id
 from backstory.model.states import Message, exactly, under
 
@@ -39,6 +38,11 @@ class BackstorySession(Adapter, SessionABC):
         shared: bool = False,
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
+        # Before the store is opened, since an id that was given second would become a folder.
+        if not (isinstance(session_id, str) and session_id):
+            raise InputError(
+                'The session\'s id comes first, and is text: BackstorySession("chat-1", memory).'
+            )
         self.session_id = session_id
         self.session_settings = coerce_session_settings(session_settings or SessionSettings())
         super().__init__(memory)

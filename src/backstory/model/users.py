@@ -4,12 +4,22 @@ import hashlib
 import json
 import re
 
+from backstory.model.errors import InputError
+
 USERS = "user:"
 _PLAIN = re.compile(r"[A-Za-z0-9_.@+-]{1,64}")
 
 
-def role_of(*names: str) -> str:
-    """Return `user:alice`, or `user:shop/alice` for an app's user. No two users get the same role."""
+def role_of(user: str, *, app: str | None = None) -> str:
+    """Return the role that holds a user's memory, for `Memory.open(agent=)` and `--agent`.
+
+    It is `user:ann`, or `user:shop/ann` with ADK's `app`, or a hash. No two users get the same role.
+    """
+    if not (isinstance(user, str) and user):
+        raise InputError(
+            "A user's id must be a string that is not empty. Give a number or a UUID as str(id)."
+        )
+    names = [user] if app is None else [app, user]
     if all(map(_PLAIN.fullmatch, names)):
         return USERS + "/".join(names)
     return f"{USERS}={hashlib.sha256(json.dumps(names).encode()).hexdigest()[:32]}"

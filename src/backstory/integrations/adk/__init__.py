@@ -1,6 +1,6 @@
 """A session service and a memory service for Google's Agent Development Kit."""
 
-from backstory.integrations.extras import needing
+from backstory.integrations._extras import needing
 
 with needing("adk"):
     import google.adk  # noqa: F401

@@ -11,10 +11,9 @@ from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.sessions import Session
 from google.genai.types import Content, Part
 
-from backstory.integrations.adapter import Adapter
+from backstory.integrations._adapter import Adapter, Location, view_of
+from backstory.integrations._states import States
 from backstory.integrations.adk.events import CLIENT, messages_of, text_of
-from backstory.integrations.states import States
-from backstory.integrations.users import Location, view_of
 from backstory.memory import Memory
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.notes import Evidence

@@ -25,10 +25,9 @@ from google.adk.sessions.base_session_service import (
     ListSessionsResponse,
 )
 
-from backstory.integrations.adapter import Adapter
+from backstory.integrations._adapter import Adapter, Location, view_of
+from backstory.integrations._states import Entries, States, deleting, step
 from backstory.integrations.adk.events import CLIENT, messages_of
-from backstory.integrations.states import Entries, States, deleting, step
-from backstory.integrations.users import Location, view_of
 from backstory.memory import Memory
 from backstory.model.errors import ConflictError
 from backstory.model.ids import derived_id

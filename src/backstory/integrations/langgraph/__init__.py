@@ -1,6 +1,6 @@
 """A checkpointer and a store for LangGraph."""
 
-from backstory.integrations.extras import needing
+from backstory.integrations._extras import needing
 
 with needing("langgraph"):
     import langgraph.checkpoint.base  # noqa: F401

@@ -22,11 +22,10 @@ from langgraph.checkpoint.base import (
 )
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from backstory.integrations.adapter import Adapter
+from backstory.integrations._adapter import Adapter, Location, view_of
+from backstory.integrations._states import States, deleting
 from backstory.integrations.langgraph.messages import messages_in
 from backstory.integrations.langgraph.threads import HEADS, Head, Thread, head_name
-from backstory.integrations.states import States, deleting
-from backstory.integrations.users import Location, view_of
 from backstory.model.errors import ConflictError, InputError
 from backstory.model.states import Message, Step, under
 

@@ -21,9 +21,8 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
-from backstory.integrations.adapter import Adapter
+from backstory.integrations._adapter import Adapter, Location, view_of
 from backstory.integrations.langgraph.filters import matcher, namespace_matcher
-from backstory.integrations.users import Location, view_of
 from backstory.memory import Memory
 from backstory.model import items
 from backstory.model.errors import InputError

@@ -14,7 +14,7 @@ from typing import Any
 from langgraph.checkpoint.base import WRITES_IDX_MAP, Checkpoint, CheckpointMetadata, PendingWrite
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
-from backstory.integrations.states import Entries, States, deleting, step
+from backstory.integrations._states import Entries, States, deleting, step
 from backstory.model.ids import derived_id
 from backstory.model.states import Span, Step, exactly, under
 
