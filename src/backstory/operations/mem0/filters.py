@@ -37,10 +37,10 @@ class Selection:
 def selection(*filters: Filter | None) -> Selection:
     """Of what passes all of the filters."""
     reader = _Reader()
-    test = reader.test_of({"AND": [one for one in filters if one] or [{}]})
+    tests = [reader.test_of(one) for one in filters if one]
     if not reader.names_somebody:
         raise InputError(f"A filter must name one of {', '.join(ENTITIES)}. Nothing was done.")
-    return Selection(reader.user, test)
+    return Selection(reader.user, lambda memory: all(test(memory) for test in tests))
 
 
 class _Reader:

@@ -127,8 +127,11 @@ def _checked(shape: type[Sent], given: dict[str, Any]) -> Sent:
         return shape.model_validate(given)
     except ValidationError as error:
         unknown = [fault["loc"] for fault in error.errors() if fault["type"] == "extra_forbidden"]
+        switches = [fault for fault in error.errors() if fault["type"] == "literal_error"]
         if unknown:
             why = f"Backstory does not support `{'.'.join(map(str, unknown[0]))[:80]}` here"
+        elif switches and isinstance(switches[0]["input"], bool):
+            why = f"Backstory does not support `{switches[0]['loc'][-1]}={switches[0]['input']}`"
         else:
             why = complaint(error).replace("Value error, ", "")
         raise InputError(f"{why}. Nothing was done.") from None
