@@ -1,4 +1,4 @@
-"""Anthropic's memory tool, kept in Backstory. Needs `pip install 'backstory[anthropic]'`.
+"""Anthropic's memory tool, kept in Backstory. Needs `pip install '.[anthropic]'`.
 
 A script stands in for the model, so no API key is needed. In your program, use plain `Anthropic()`.
 """

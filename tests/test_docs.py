@@ -29,6 +29,20 @@ def test_the_python_example_holds(memory):
     assert [session.turns for session in memory.sessions()] == [2]
 
 
+def test_each_other_python_example_runs_or_is_from_a_program_that_its_page_links_to(placed_home):
+    """test_examples.py runs those programs."""
+    for page in PAGES:
+        if page.name in ("README.md", "python.md", "python-reference.md"):
+            continue
+        text = page.read_text(encoding="utf-8")
+        programs = "".join(map(text_of, re.findall(r"\(\.\./(examples/\w+\.py)\)", text)))
+        for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+            if example.startswith("from backstory import Memory"):
+                exec(example)
+            else:
+                assert [line for line in example.splitlines() if line.strip() not in programs] == []
+
+
 def test_every_public_name_exists_and_every_method_is_documented():
     assert all(getattr(backstory, name) for name in backstory.__all__)
     methods = [name for name in vars(backstory.Memory) if not name.startswith("_") and name != "open"]
@@ -45,6 +59,19 @@ def test_every_signal_is_documented():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_links_to_a_section_find_its_heading():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    assert [
+        (page.name, name, anchor)
+        for page in PAGES
+        for name, anchor in re.findall(r"\]\(([\w/-]+\.md|)#([^)]+)\)", page.read_text(encoding="utf-8"))
+        if (target := page.parent / (name or page.name)).exists() and anchor not in anchors(target)
+    ] == []
 
 
 def test_the_readme_lists_every_page():
