@@ -10,6 +10,7 @@ from backstory.model.errors import AccessError, InputError, NotFoundError
 from backstory.model.notes import Note
 from backstory.server.team.calls import Calls
 from backstory.server.team.rights import seat_for
+from backstory.store.audit import list_changes
 from backstory.store.keys import revoke_key
 from backstory.web.keyring import Keyring
 from tests.serving import serving_folder
@@ -114,3 +115,8 @@ def test_an_admin_makes_no_key_that_reaches_further_than_their_own(replica):
         keys.create("spy", stores=("payroll",))
     with pytest.raises(NotFoundError):
         keys.revoke(other.id)
+
+    keys.revoke(made.id)
+    with served.team.home.read() as connection:
+        logged = [(one.operation, one.owner, one.key) for one in list_changes(connection, id=made.id)]
+    assert logged == [("revoke_key", "alice", admin.id), ("create_key", "alice", admin.id)]

@@ -32,7 +32,7 @@ def new_key_id() -> str:
     return f"k-{secrets.token_hex(6)}"
 
 
-def add_key(connection: Connection, grant: Grant, now: datetime) -> str:
+def add_key(connection: Connection, grant: Grant, now: datetime, by: Grant | None = None) -> str:
     """Return the secret, which cannot be had again."""
     if any(key.grant.name == grant.name and key.state(now) == "active" for key in list_keys(connection)):
         raise ConflictError(
@@ -41,11 +41,11 @@ def add_key(connection: Connection, grant: Grant, now: datetime) -> str:
         )
     secret = PREFIX + secrets.token_hex(32)
     connection.execute(insert(keys), asdict(grant) | {"hash": hashed(secret), "created": now})
-    add_change(connection, Change(now, None, LOCAL_OWNER, None, "create_key", (grant.id,)))
+    _log(connection, "create_key", grant, now, by)
     return secret
 
 
-def revoke_key(connection: Connection, name: str, now: datetime) -> Key:
+def revoke_key(connection: Connection, name: str, now: datetime, by: Grant | None = None) -> Key:
     """By its id, or the latest of that name. Revoking it again changes nothing."""
     named = [key for key in list_keys(connection) if name in (key.grant.id, key.grant.name)]
     if not named:
@@ -53,8 +53,14 @@ def revoke_key(connection: Connection, name: str, now: datetime) -> Key:
     if (key := named[-1]).revoked:
         return key
     connection.execute(update(keys).where(keys.c.id == key.grant.id).values(revoked=now))
-    add_change(connection, Change(now, None, LOCAL_OWNER, None, "revoke_key", (key.grant.id,)))
+    _log(connection, "revoke_key", key.grant, now, by)
     return replace(key, revoked=now)
+
+
+def _log(connection: Connection, deed: str, subject: Grant, now: datetime, by: Grant | None) -> None:
+    """Without `by`, it was the person whose machine this is."""
+    key, owner = (by.id, by.owner) if by else (None, LOCAL_OWNER)
+    add_change(connection, Change(now, key, owner, None, deed, (subject.id,)))
 
 
 def find_key(connection: Connection, secret: str) -> Key | None:

@@ -2,15 +2,10 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection
-
-from backstory.model.access import Change, Grant
+from backstory.model.access import Grant
 from backstory.model.errors import AccessError, InputError, NotFoundError
-from backstory.store.audit import add_change
 from backstory.store.database import Store
 from backstory.store.keys import Key, add_key, list_keys, new_key_id, revoke_key
-
-__all__ = ["Key", "Keyring"]
 
 _LONGEST_NAME = 100
 
@@ -58,19 +53,10 @@ class Keyring:
             expires = min(expires or self._admin.expires, self._admin.expires)
         grant = Grant(new_key_id(), name, owner, stores, role, False, read_only, admin, expires)
         with self._home.write() as connection:
-            secret = add_key(connection, grant, now)
-            self._sign(connection, "create_key", grant, now)
-        return secret
+            return add_key(connection, grant, now, self._admin)
 
     def revoke(self, id: str) -> Key:
         if id not in (key.grant.id for key in self.listed()):
             raise NotFoundError("No key has that id. Nothing was revoked.")
-        now = datetime.now(UTC)
         with self._home.write() as connection:
-            key = revoke_key(connection, id, now)
-            self._sign(connection, "revoke_key", key.grant, now)
-        return key
-
-    def _sign(self, connection: Connection, deed: str, subject: Grant, now: datetime) -> None:
-        if by := self._admin:
-            add_change(connection, Change(now, by.id, by.owner, None, deed, (subject.id,)))
+            return revoke_key(connection, id, datetime.now(UTC), self._admin)
