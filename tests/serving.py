@@ -11,8 +11,8 @@ import httpx2
 from backstory.model.access import Grant
 from backstory.model.locations import PRIVATE
 from backstory.model.scopes import Caller
+from backstory.server.ports import http_server, listen, url_of
 from backstory.server.team.app import build_app
-from backstory.server.team.running import http_server, listen, url_of
 from backstory.server.team.team import Team
 from backstory.server.team.telemetry import Telemetry
 from backstory.settings import load_settings

@@ -12,7 +12,7 @@ from backstory import Memory
 from backstory.cli.group import backstory
 from backstory.model.errors import AccessError
 from backstory.model.scopes import Caller
-from backstory.server.team.running import listen
+from backstory.server.ports import listen
 from backstory.transport.over_http import OverHttp
 from tests.residents import PROGRAM
 

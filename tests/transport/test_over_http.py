@@ -7,8 +7,8 @@ from backstory import Memory
 from backstory.model.errors import AccessError, ConflictError, InputError, StoreError
 from backstory.model.scopes import Caller
 from backstory.model.work import Standing
+from backstory.server.ports import listen, url_of
 from backstory.server.team.app import build_app
-from backstory.server.team.running import listen, url_of
 from backstory.server.team.telemetry import Telemetry
 from backstory.transport.over_http import OverHttp
 from tests.serving import serving_app, serving_folder

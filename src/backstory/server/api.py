@@ -11,19 +11,16 @@ from starlette.routing import Route
 
 from backstory.failures import log_error, unexpected
 from backstory.model.errors import BackstoryError, InputError
-from backstory.operations.context import ON_THIS_MACHINE
 from backstory.transport import Transport
 from backstory.transport.over_socket import BODY_BYTES, STATUSES, TOO_LARGE
 
 
-def operation_routes(transport_of: Callable[[Request], Transport], *, is_local: bool = False) -> list[Route]:
-    """`transport_of` says whose request it is. `is_local` says that only this machine's user can connect."""
+def operation_routes(transport_of: Callable[[Request], Transport]) -> list[Route]:
+    """`transport_of` says whose request it is. Some operations open files, so these are for no network."""
 
     def respond(request: Request, body: bytes) -> Response:
         name = request.path_params["operation"]
         try:
-            if name in ON_THIS_MACHINE and not is_local:
-                raise InputError(f"`{name}` opens a file on the server, so run it there. Nothing was done.")
             result = transport_of(request).call(name, object, **_arguments(body))
             return Response(to_json(result), media_type="application/json")
         except BackstoryError as error:

@@ -9,7 +9,7 @@ from starlette.routing import Route
 from starlette.routing import Router as App
 
 from backstory.routing.router import Router
-from backstory.server.team.running import http_server, listen
+from backstory.server.ports import http_server, listen
 from backstory.web.app import web_routes
 from backstory.web.own_door import OwnDoor
 from backstory.web.routes import url

@@ -57,7 +57,7 @@ class Resident:
         self._intake = Intake(self._store.current, self._chores.wake)
         own = {"/hook": self._hook, "/info": self._info, "/stop": self._stop}
         routes = [Route(path, endpoint, methods=["POST"]) for path, endpoint in own.items()]
-        self._app = Starlette(routes=[*routes, *operation_routes(self._router_of, is_local=True)])
+        self._app = Starlette(routes=[*routes, *operation_routes(self._router_of)])
         config = uvicorn.Config(
             self._admit,
             interface="asgi3",

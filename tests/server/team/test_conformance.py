@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from backstory.server.ports import listen
 from backstory.server.team.app import build_app
-from backstory.server.team.running import listen
 from backstory.server.team.telemetry import Telemetry
 from tests.real_clients.conftest import unavailable
 from tests.real_clients.drivers import PROGRAMS

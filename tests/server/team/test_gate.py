@@ -185,6 +185,11 @@ def test_a_frozen_database_gives_503_and_recovers(served, monkeypatch):
     assert http.post("/v1/notes").json() == []
 
 
+def test_metrics_are_for_an_admin_of_the_default_store(served):
+    keys = [served.key(), served.key(admin=True, stores=("guests",)), served.key(admin=True, read_only=True)]
+    assert [served.http(key).get("/metrics").status_code for key in keys] == [403, 403, 200]
+
+
 def test_logs_and_metrics_hold_nothing_that_a_client_wrote(served, caplog, monkeypatch, request):
     def failing(context, *, query):
         raise KeyError(query)
@@ -193,7 +198,7 @@ def test_logs_and_metrics_hold_nothing_that_a_client_wrote(served, caplog, monke
     _checked.cache_clear()
     request.addfinalizer(_checked.cache_clear)
     caplog.set_level(logging.INFO, "backstory.serve")
-    http = served.http(key := served.key())
+    http = served.http(key := served.key(admin=True))
 
     broken = http.post("/v1/search", json={"query": "walrus"})
     http.post("/v1/remember?walrus=1", json={"text": "walrus"})

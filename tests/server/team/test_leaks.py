@@ -122,7 +122,7 @@ def test_without_a_good_key_no_route_answers(built, tmp_path):
         http = server.http(built.keys["another store's"])
         opened = {path for path, one in sent.items() if send(http, one, store="private").status_code != 403}
 
-        assert opened <= {"/v1/whoami", "/openapi.json", "/metrics", "/v1/notes"}
+        assert opened <= {"/v1/whoami", "/openapi.json", "/v1/notes"}
         assert server.rows() == before
 
 

@@ -54,7 +54,8 @@ def test_each_call_has_its_own_caller_and_project(served, way):
 
     anyio.run(talk)
 
-    assert 'tool_calls_total{outcome="ok",tool="remember"} 3.0' in served.http(hers).get("/metrics").text
+    metrics = served.http(served.key(admin=True)).get("/metrics").text
+    assert 'tool_calls_total{outcome="ok",tool="remember"} 3.0' in metrics
 
 
 def test_the_definitions_stay_small(served):

@@ -19,6 +19,7 @@ from backstory.server.team.mcp_routes import McpRoutes
 from backstory.server.team.mem0_routes import CLIENT_HEADER, mem0_routes, unsupported
 from backstory.server.team.oauth import offer_oauth
 from backstory.server.team.openapi import description
+from backstory.server.team.rights import require_operator
 from backstory.server.team.team import Team
 from backstory.server.team.telemetry import Telemetry
 from backstory.server.team.transfers import transfer_routes
@@ -40,6 +41,10 @@ def build_app(team: Team, telemetry: Telemetry) -> ASGIApp:
     async def openapi(request: Request) -> Response:
         return json_response(await run_in_threadpool(description))
 
+    def metrics(request: Request) -> Response:
+        require_operator(request.state.grant)
+        return telemetry.metrics()
+
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:
         async with mcp.running():
@@ -55,7 +60,7 @@ def build_app(team: Team, telemetry: Telemetry) -> ASGIApp:
         *mem0_routes(team),
         *mcp.routes,
         Route("/openapi.json", openapi),
-        Route("/metrics", telemetry.metrics),
+        Route("/metrics", metrics),
     ]
     router = Router(routes, redirect_slashes=False, default=_no_route, lifespan=lifespan)
 

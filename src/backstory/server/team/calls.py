@@ -39,8 +39,7 @@ class Calls:
                 arguments["author"] = "agent"
 
             def run() -> Any:
-                result = perform(operation, context, arguments)
-                return self.discreet(operation, result)
+                return self.discreet(operation, perform(operation, context, arguments))
 
             given = self._idempotency_key if offer.writes else None
             attempt = Attempt.of(self.seat, given, operation, arguments) if given else None

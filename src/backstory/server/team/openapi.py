@@ -138,7 +138,11 @@ def _other_paths(content: Schema) -> Schema:
         "/v1/export": {"get": export},
         "/v1/import": {"post": take | {"requestBody": {"required": True, "content": _FILE}}},
         "/v1/whoami": {"get": _route("whoami", "server", "Say what the key allows.", content["whoami"])},
-        "/metrics": {"get": _route("metrics", "server", "Give this replica's Prometheus metrics.", text)},
+        "/metrics": {
+            "get": _route(
+                "metrics", "server", "Give an admin of the default store this replica's metrics.", text
+            )
+        },
         "/health": {"get": health | {"security": []}},
     }
 

@@ -6,6 +6,7 @@ from typing import cast, get_args
 
 from backstory.model.access import Grant
 from backstory.model.errors import AccessError, InputError
+from backstory.model.locations import PRIVATE
 from backstory.model.scopes import Caller, Policy
 from backstory.model.users import is_user
 from backstory.model.validation import MAX_NAME, storable
@@ -39,7 +40,7 @@ def seat_for(grant: Grant, asked: Mapping[str, str]) -> Seat:
         raise InputError(f"A role's name is over the limit of {MAX_NAME:,} characters.")
     if (policy := asked.get("policy") or "open") not in get_args(Policy):
         raise InputError(f"A policy is one of: {', '.join(get_args(Policy))}.")
-    private, reads_shared = (_flag(asked, name) for name in ("private", "reads_shared"))
+    private, reads_shared = (flag(asked, name) for name in ("private", "reads_shared"))
     if reads_shared and is_user(grant.role):
         raise AccessError("This key is for one user's own memory, and may not read what the store shares.")
     caller = Caller(
@@ -52,10 +53,10 @@ def seat_for(grant: Grant, asked: Mapping[str, str]) -> Seat:
     return Seat(grant, store, caller)
 
 
-def _flag(asked: Mapping[str, str], name: str) -> bool:
-    if asked.get(name, "false") not in ("true", "false"):
-        raise InputError(f"`{name}` is true or false.")
-    return asked.get(name) == "true"
+def flag(asked: Mapping[str, str], name: str) -> bool:
+    if (value := asked.get(name, "false").lower()) not in ("true", "false"):
+        raise InputError(f"`{name}` is true or false. Nothing was done.")
+    return value == "true"
 
 
 def require_offered(grant: Grant, name: str, offer: Offer) -> None:
@@ -67,6 +68,15 @@ def require_offered(grant: Grant, name: str, offer: Offer) -> None:
         )
     if offer.who == "admin" and not grant.admin:
         raise AccessError("This concerns the whole team, so it needs an --admin key. Nothing was done.")
+
+
+def require_operator(grant: Grant) -> None:
+    """An admin of one store may be a guest on the server. The default store is that of whoever runs it."""
+    if not (grant.admin and PRIVATE in grant.stores):
+        raise AccessError(
+            f"This tells of every store, so it needs an --admin key to the store {PRIVATE}. "
+            "`backstory keys create metrics --admin --read-only` makes one."
+        )
 
 
 def require_own_to_forget(grant: Grant, named: Owned | None) -> None:

@@ -11,7 +11,6 @@ from datetime import UTC, datetime
 from http import HTTPMethod
 
 import prometheus_client as prometheus
-from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Scope
 
@@ -67,7 +66,7 @@ class Telemetry:
         level = logging.DEBUG if (route, status) == ("/health", 200) else logging.INFO
         log.log(level, "request", extra={"fields": fields | {"key_id": grant and grant.id}})
 
-    def metrics(self, request: Request) -> Response:
+    def metrics(self) -> Response:
         return Response(prometheus.generate_latest(self._registry), media_type=prometheus.CONTENT_TYPE_LATEST)
 
 

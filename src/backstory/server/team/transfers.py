@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from starlette.concurrency import run_in_threadpool
@@ -13,15 +14,15 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from backstory.model.errors import InputError, StoreError
+from backstory.model.errors import StoreError
 from backstory.model.results import Merged
 from backstory.operations.uploads import import_upload, unpacks_within, write_download
 from backstory.server.team import limits
 from backstory.server.team.api import calls_of, json_response
 from backstory.server.team.faults import Refusal
 from backstory.server.team.offers import EXPORT, IMPORT
+from backstory.server.team.rights import flag
 from backstory.server.team.team import Team
-from backstory.server.team.witness import Witness, witnessed_by
 from backstory.transport.over_http import COUNTS_HEADER
 
 AT_ONCE = 2
@@ -51,7 +52,7 @@ def transfer_routes(team: Team) -> list[Route]:
             slots.release()
 
     def export(request: Request) -> Response:
-        name = "backstory.jsonl.gz" if _flag(request, "packed") else "backstory.jsonl"
+        name = "backstory.jsonl.gz" if flag(request.query_params, "packed") else "backstory.jsonl"
         with calls_of(team, request).admitted("export", EXPORT) as context, ExitStack() as held:
             held.enter_context(slot())
             file = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="backstory-")), name)
@@ -61,7 +62,7 @@ def transfer_routes(team: Team) -> list[Route]:
             return reply
 
     async def import_(request: Request) -> Response:
-        calls, dry_run = calls_of(team, request), _flag(request, "dry_run")
+        calls, dry_run = calls_of(team, request), flag(request.query_params, "dry_run")
         megabytes = team.settings.server.import_megabytes
 
         def admit() -> None:
@@ -71,11 +72,8 @@ def transfer_routes(team: Team) -> list[Route]:
         def take() -> Merged:
             if not unpacks_within(file, megabytes << 20):
                 raise limits.too_large(megabytes, "import_megabytes")
-            witness = Witness(calls.seat, "import", IMPORT, None, None)
-            with calls.admitted("import", IMPORT) as context, witnessed_by(witness):
-                bound = context.for_operation("import")
-                merged = import_upload(bound, file, dry_run=dry_run, for_others=calls.seat.grant.admin)
-            return calls.discreet("import", merged)
+            merge = partial(import_upload, file=file, dry_run=dry_run, for_others=calls.seat.grant.admin)
+            return calls.discreet("import", calls.run("import", IMPORT, merge))
 
         await run_in_threadpool(admit)  # before the file is taken
         with slot(), tempfile.TemporaryFile() as file:
@@ -84,9 +82,3 @@ def transfer_routes(team: Team) -> list[Route]:
             return json_response(await run_in_threadpool(take))
 
     return [Route("/v1/export", export), Route("/v1/import", import_, methods=["POST"])]
-
-
-def _flag(request: Request, name: str) -> bool:
-    if (value := request.query_params.get(name, "false").lower()) not in ("true", "false"):
-        raise InputError(f"`{name}` is true or false. Nothing was done.")
-    return value == "true"

@@ -66,12 +66,8 @@ class Issuer(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken, A
         await self._write(lambda to: sign_ins.add_client(to, client_info.client_id, registration, _now()))
 
     async def get_client(self, client_id: str) -> Client | None:
-        def find() -> Client | None:
-            with self._home.read() as connection:
-                found = sign_ins.find_client(connection, client_id)
-            return Client.model_validate(found) if found else None
-
-        return await run_in_threadpool(find)
+        found = await self._read(lambda connection: sign_ins.find_client(connection, client_id))
+        return Client.model_validate(found) if found else None
 
     async def authorize(self, client: OAuthClientInformationFull, params: AuthorizationParams) -> str:
         """A request is kept nowhere until a person agrees, so `consent.py` asks without a redirect."""
@@ -134,11 +130,14 @@ class Issuer(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken, A
         raise TokenError("invalid_grant", "It was used already, or its key has ended. Sign in again.")
 
     async def _find(self, kind: Kind, secret: str) -> Token | None:
-        def find() -> Token | None:
-            with self._home.read() as connection:
-                return sign_ins.find_token(connection, kind, secret, _now())
+        return await self._read(lambda connection: sign_ins.find_token(connection, kind, secret, _now()))
 
-        return await run_in_threadpool(find)
+    async def _read(self, find: Callable[[Connection], T]) -> T:
+        def read() -> T:
+            with self._home.read() as connection:
+                return find(connection)
+
+        return await run_in_threadpool(read)
 
     async def _write(self, change: Callable[[Connection], T]) -> T:
         def write() -> T:
