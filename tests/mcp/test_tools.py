@@ -1,11 +1,13 @@
-"""Through the SDK's own client, over stdio."""
+"""Through the SDK's own client."""
 
 import json
 import os
 import re
 import signal
 import subprocess
+from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 
 import anyio
 import pytest
@@ -14,28 +16,50 @@ from mcp.types import Implementation
 
 from backstory.local.resident import resident_info
 from backstory.mcp import pages
+from backstory.mcp.tools import build_server
 from backstory.model.framing import without_injections
+from backstory.model.scopes import Caller
+from backstory.routing.router import Router
+from backstory.routing.workplace import Workplace
 from tests.residents import PROGRAM
 from tests.turns import turn
 
 
+def converse(server, conversation, **options):
+    async def run():
+        async with Client(server, **options) as client:
+            return await conversation(client)
+
+    return anyio.run(run)
+
+
 @pytest.fixture
-def talk(home):
-    def talk(conversation, *, env=None, **options):
-        (home / "shop").mkdir(exist_ok=True)
-        kept = {name: os.environ[name] for name in ("HOME", "HF_HOME", "XDG_CACHE_HOME")}
-        server = StdioServerParameters(
-            command=PROGRAM[0],
-            args=[*PROGRAM[1:], "mcp", "--home", str(home / "backstory")],
-            env=kept | {"BACKSTORY_AGENT": "reviewer"} | (env or {}),
-            cwd=home / "shop",
-        )
+def shop(home, monkeypatch):
+    (home / "shop").mkdir()
+    monkeypatch.chdir(home / "shop")
+    return home / "shop"
 
-        async def run():
-            async with Client(server, **options) as client:
-                return await conversation(client)
 
-        return anyio.run(run)
+@pytest.fixture
+def talk_on_stdio(home, shop):
+    kept = {name: os.environ[name] for name in ("HOME", "HF_HOME", "XDG_CACHE_HOME")}
+    server = StdioServerParameters(
+        command=PROGRAM[0],
+        args=[*PROGRAM[1:], "mcp", "--home", str(home / "backstory")],
+        env=kept | {"BACKSTORY_AGENT": "reviewer"},
+        cwd=shop,
+    )
+    return partial(converse, server)
+
+
+@pytest.fixture
+def talk(placed_home, shop):
+    """Each talk has a server of its own, in this process."""
+
+    def talk(conversation, **options):
+        caller = Caller(agent="reviewer", folder=str(shop))
+        with closing(Router.open(placed_home, caller, models="present")) as store:
+            return converse(build_server(store, Workplace(placed_home, str(shop))), conversation, **options)
 
     return talk
 
@@ -48,8 +72,8 @@ async def call(client, tool, /, *, fails=False, **arguments):
 
 
 @pytest.mark.parametrize("options", [{}, {"mode": "legacy"}])
-def test_the_definitions_stay_small(talk, options):
-    tools = talk(lambda client: client.list_tools(), **options).tools
+def test_the_definitions_stay_small(talk_on_stdio, options):
+    tools = talk_on_stdio(lambda client: client.list_tools(), **options).tools
 
     definitions = [tool.model_dump(mode="json", by_alias=True, exclude_none=True) for tool in tools]
     assert len(tools) <= 8
@@ -67,7 +91,7 @@ def test_the_definitions_stay_small(talk, options):
     assert tools[0].meta == {"anthropic/alwaysLoad": True}
 
 
-def test_a_session_saves_and_finds_and_outlives_its_resident(talk, memory):
+def test_a_session_saves_and_finds_and_outlives_its_resident(talk_on_stdio, memory):
     async def conversation(client):
         saved = await call(client, "remember", text="Deploys go to Heroku", kind="decision")
         os.kill(first := resident_info().pid, signal.SIGKILL)
@@ -85,7 +109,7 @@ def test_a_session_saves_and_finds_and_outlives_its_resident(talk, memory):
         assert "No note, turn or session" in await call(client, "show", id="n-none", fails=True)
         assert "since" in await call(client, "search", query="x", since="whenever", fails=True)
 
-    talk(conversation)
+    talk_on_stdio(conversation)
 
     assert {(note.author, note.agent, note.project) for note in memory.notes()} == {
         ("agent", "reviewer", "shop")
@@ -206,7 +230,7 @@ def test_two_sessions_of_one_client_are_two_holders(talk):
 
 
 @pytest.mark.parametrize("client_name", ["claude-code", "codex"])
-def test_a_wrap_up_joins_the_session_that_the_client_names(talk, memory, client_name):
+def test_a_wrap_up_joins_the_session_that_the_client_names(talk, memory, client_name, monkeypatch):
     async def conversation(client):
         meta = {"threadId": "s-two"} if client_name == "codex" else None
         account = {"done": ["Refunds work"], "next": ["Add receipts"]}
@@ -214,7 +238,8 @@ def test_a_wrap_up_joins_the_session_that_the_client_names(talk, memory, client_
         return await call(client, "brief")
 
     introduction = Implementation(name=client_name, version="1")
-    brief = talk(conversation, env={"CLAUDE_CODE_SESSION_ID": "s-one"}, client_info=introduction)
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "s-one")
+    brief = talk(conversation, client_info=introduction)
 
     assert "Completed: Refunds work\n  Next: Add receipts" in brief
     named = "s-two" if client_name == "codex" else "s-one"

@@ -19,7 +19,7 @@ def serve_stdio(store: str | None = None) -> None:
     folder = str(Path.cwd())
     caller = Caller(agent=os.environ.get("BACKSTORY_AGENT") or None, folder=folder, store=store)
     workplace = Workplace(Path(data_folder()), folder)
-    build_server(_Reconnecting(caller), workplace.place, workplace, Outside(workplace.data, caller)).run()
+    build_server(_Reconnecting(caller), workplace, Outside(workplace.data, caller)).run()
 
 
 def serve_managing(caller: Caller) -> None:

@@ -1,6 +1,6 @@
 """What every set of tools shares: short definitions, and errors that reach the model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,6 +9,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import Tool, ToolAnnotations
 
 from backstory.model.errors import BackstoryError
+from backstory.version import __version__
 
 READS = ToolAnnotations(read_only_hint=True)
 ADDS = ToolAnnotations(destructive_hint=False)
@@ -16,6 +17,16 @@ DESTROYS = ToolAnnotations(destructive_hint=True)
 
 
 class TerseServer(MCPServer):
+    def __init__(self, name: str, instructions: str) -> None:
+        super().__init__(name, version=__version__, instructions=instructions, log_level="WARNING")
+
+    def offer(
+        self, annotations: ToolAnnotations, meta: dict[str, Any] | None = None
+    ) -> Callable[[Callable[..., str]], Callable[..., str]]:
+        """Make a function a tool, which answers in plain text and tells its errors."""
+        register = self.tool(annotations=annotations, meta=meta, structured_output=False)
+        return lambda function: register(errors_told()(function))
+
     async def list_tools(self) -> list[Tool]:
         return [
             tool.model_copy(update={"input_schema": _terse(tool.input_schema)})

@@ -9,28 +9,23 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from backstory.mcp import pages
-from backstory.mcp.definitions import DESTROYS, READS, TerseServer, errors_told
+from backstory.mcp.definitions import DESTROYS, READS, TerseServer
 from backstory.memory import Memory
 from backstory.model.framing import framed
-from backstory.version import __version__
 
 INSTRUCTIONS = "Manage the user's Backstory memory. Use these tools only when the user asks for it."
 DryRun = Annotated[bool, Field(description="Only count")]
 
 
 def build_managing_server(memory: Memory) -> MCPServer:
-    server = TerseServer(
-        "backstory-manage", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING"
-    )
+    server = TerseServer("backstory-manage", INSTRUCTIONS)
 
-    @server.tool(annotations=READS, structured_output=False)
-    @errors_told()
+    @server.offer(READS)
     def waiting(offset: Annotated[int, Field(ge=0)] = 0) -> str:
         """List the notes that wait for the user's approval, and pairs of notes that may conflict."""
         return pages.review_page(memory.notes(pending=True), memory.conflicts(), offset)
 
-    @server.tool(annotations=DESTROYS, structured_output=False)
-    @errors_told()
+    @server.offer(DESTROYS)
     def review(
         id: str,
         verdict: Literal["approve", "reject"],
@@ -44,8 +39,7 @@ def build_managing_server(memory: Memory) -> MCPServer:
         settled = memory.approve(id, version=note.version) if verdict == "approve" else memory.reject(id)
         return pages.saved(settled)
 
-    @server.tool(annotations=DESTROYS, structured_output=False)
-    @errors_told()
+    @server.offer(DESTROYS)
     def forget(
         id: Annotated[str | None, Field(description="A note, turn or session")] = None,
         project: str | None = None,
@@ -56,8 +50,7 @@ def build_managing_server(memory: Memory) -> MCPServer:
         erased = memory.forget(id or None, project=project or None, everything=everything, dry_run=dry_run)
         return _report("Would erase" if dry_run else "Erased", erased)
 
-    @server.tool(annotations=DESTROYS, structured_output=False)
-    @errors_told()
+    @server.offer(DESTROYS)
     def projects(
         action: Literal["list", "rename", "merge"] = "list",
         project: str = "",
@@ -71,8 +64,7 @@ def build_managing_server(memory: Memory) -> MCPServer:
         change = memory.rename_project if action == "rename" else memory.merge_projects
         return _report("It is now", change(project, to))
 
-    @server.tool(annotations=DESTROYS, structured_output=False)
-    @errors_told()
+    @server.offer(DESTROYS)
     def transfer(
         action: Literal["export", "import"],
         path: str,
@@ -93,8 +85,7 @@ def build_managing_server(memory: Memory) -> MCPServer:
             return _report(verb, memory.import_export(path, dry_run=dry_run))
         return _report("Exported", memory.export(path))
 
-    @server.tool(annotations=DESTROYS, structured_output=False)
-    @errors_told()
+    @server.offer(DESTROYS)
     def sync_vault(folder: str | None = None) -> str:
         """Bring the folder of markdown notes and the store in step. Changed rules wait for review."""
         return _report("Synced", memory.sync_vault(folder, author="agent"))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from anyio import to_thread
 from mcp.server import MCPServer
@@ -14,7 +14,6 @@ from backstory.mcp import pages
 from backstory.mcp.definitions import errors_told
 from backstory.mcp.tools import build_server
 from backstory.model.exchanges import TaskContext
-from backstory.model.projects import Place
 from backstory.model.validation import storable
 from backstory.transport import Transport
 from backstory.version import __version__
@@ -54,18 +53,13 @@ class _OfTheCall:
         """The server keeps the stores open."""
 
 
-def _here() -> Place | None:
-    # A name, which the operations take wherever they take a place.
-    return cast(Place | None, _call.get().project)
-
-
 class RemoteServer(MCPServer):
     """A request brings its transport in `request.state.transport`."""
 
     def __init__(self, count: Callable[[str, str], None]) -> None:
         """`count` is told each call's tool and outcome."""
         super().__init__("backstory", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
-        self._count, self._tools = count, build_server(_OfTheCall(), _here)
+        self._count, self._tools = count, build_server(_OfTheCall(), lambda: _call.get().project)
         self._listed: dict[str, Tool] = {}
 
     async def list_tools(self) -> list[Tool]:
@@ -86,9 +80,10 @@ class RemoteServer(MCPServer):
             or request.query_params.get("project")
         )
         token, outcome = _call.set(_Call(request.state.transport, project or None)), "error"
+        result: CallToolResult | InputRequiredResult
         try:
             if name == "brief" and arguments.get("task"):
-                result = await _answered(_context_for, arguments)
+                result = await to_thread.run_sync(_brief_for, arguments["task"])
             else:
                 result = await self._tools.call_tool(name, arguments, context)
             outcome = "ok"
@@ -105,16 +100,12 @@ def _with_more(tool: Tool) -> Tool:
     return tool.model_copy(update={"input_schema": tool.input_schema | {"properties": properties}})
 
 
-async def _answered(
-    tool: Callable[[dict[str, Any]], str], arguments: dict[str, Any]
-) -> CallToolResult | InputRequiredResult:
-    with errors_told():
-        return CallToolResult(content=[TextContent(text=await to_thread.run_sync(tool, arguments))])
-
-
-def _context_for(arguments: dict[str, Any]) -> str:
-    found = _OfTheCall().call(
-        "context_for", TaskContext, task=arguments["task"], project=_here(), cap=_BRIEF_BYTES
-    )
+@errors_told()
+def _brief_for(task: object) -> CallToolResult:
+    """With no prompt hook to add what bears on the task, the brief comes with hits."""
+    call = _call.get()
+    found = call.transport.call("context_for", TaskContext, task=task, project=call.project, cap=_BRIEF_BYTES)
     parts = [found.brief.text, pages.hit_list(found.hits) if found.hits else ""]
-    return "\n".join(filter(None, parts)) or "Nothing is known yet."
+    return CallToolResult(
+        content=[TextContent(text="\n".join(filter(None, parts)) or "Nothing is known yet.")]
+    )

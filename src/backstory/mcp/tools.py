@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -12,22 +12,19 @@ from pydantic import Field
 from backstory.local.tracing import trace
 from backstory.mcp import pages
 from backstory.mcp.askers import asker_of
-from backstory.mcp.definitions import ADDS, READS, TerseServer, errors_told
-from backstory.mcp.exchanges import add_exchange_tool
+from backstory.mcp.definitions import ADDS, READS, TerseServer
 from backstory.model.code import CodeMap
 from backstory.model.framing import framed
 from backstory.model.graph import Touches
 from backstory.model.notes import CLOSED_STATES, Layer, Note, Task, TaskState
 from backstory.model.origins import Why
 from backstory.model.projects import Place
-from backstory.model.results import Brief, Detail
+from backstory.model.results import Brief, Detail, Recorded
 from backstory.model.work import Standing, WrapUp
 from backstory.routing.outside import Outside, search_with
 from backstory.routing.workplace import Workplace
 from backstory.transport import Transport
-from backstory.version import __version__
 
-T = TypeVar("T")
 Texts = list[str] | None
 Offset = Annotated[int, Field(ge=0)]
 
@@ -41,27 +38,23 @@ MOST_HITS = 25
 
 
 def build_server(
-    transport: Transport,
-    here: Callable[[], Place | None],
-    workplace: Workplace | None = None,
-    outside: Outside | None = None,
+    transport: Transport, where: Workplace | Callable[[], str | None], outside: Outside | None = None
 ) -> MCPServer:
-    """A team's server has no `workplace`, since the code is on its callers' machines, and no `outside`."""
-    server = TerseServer("backstory", version=__version__, instructions=INSTRUCTIONS, log_level="WARNING")
+    """A team's server has no checkout, so its `where` only gives the name of each call's project."""
+    server, call = TerseServer("backstory", INSTRUCTIONS), transport.call
+    workplace = where if isinstance(where, Workplace) else None
 
-    def call(operation: str, returns: type[T], **arguments: Any) -> T:
-        with errors_told():
-            return transport.call(operation, returns, **arguments)
+    def here() -> Place | str | None:
+        return where.place() if isinstance(where, Workplace) else where()
 
     def freshen(project: str | None = None) -> None:
         if workplace:
-            with errors_told():
-                workplace.freshen(transport, project)
+            workplace.freshen(transport, project)
 
     # Two sessions of one client are two processes, and so two holders.
     process = secrets.token_hex(4)
 
-    @server.tool(annotations=READS, meta={"anthropic/alwaysLoad": True}, structured_output=False)
+    @server.offer(READS, meta={"anthropic/alwaysLoad": True})
     def search(
         query: str,
         project: Annotated[str | None, Field(description="Ranked first. Default: this one")] = None,
@@ -77,22 +70,21 @@ def build_server(
     ) -> str:
         """Search past sessions and notes by a question, keywords or an error. Gives short hits with ids."""
         freshen(project)
-        with errors_told():
-            hits, unheard = search_with(
-                outside,
-                transport,
-                query=query,
-                project=project or here(),
-                only_project=only_project,
-                limit=min(limit, MOST_HITS),
-                **_filled(client=client, kind=kind, file=file, since=since, until=_end_of(until)),
-                **_filled(as_of=_end_of(as_of), known_at=_end_of(known_at)),
-            )
+        hits, unheard = search_with(
+            outside,
+            transport,
+            query=query,
+            project=project or here(),
+            only_project=only_project,
+            limit=min(limit, MOST_HITS),
+            **_filled(client=client, kind=kind, file=file, since=since, until=_end_of(until)),
+            **_filled(as_of=_end_of(as_of), known_at=_end_of(known_at)),
+        )
         # These quote a source's own words.
         quoting = [framed(why) for why in unheard]
         return "\n".join([pages.hit_list(hits), *call("unreached", list[str]), *quoting])
 
-    @server.tool(annotations=READS, structured_output=False)
+    @server.offer(READS)
     def show(
         id: str,
         view: Literal["history", "diff", "why", "touches", "map"] | None = None,
@@ -103,13 +95,17 @@ def build_server(
         why, a file: why it is as it is. touches, a file, symbol, service, library or ticket: the work on it.
         map, a task or ".": the files and symbols that bear on it."""
         if view == "why":
-            with errors_told():
-                why = trace(transport, id) if workplace else call("why", Why, file=id, project=here())
+            why = trace(transport, id) if workplace else call("why", Why, file=id, project=here())
             return pages.why_page(why, offset)
         if view == "touches":
             return pages.touches_page(call("touches", Touches, name=id), offset)
         if view == "map":
-            return code_map(id.strip(" ."))
+            task = id.strip(" .")
+            if workplace:
+                found = workplace.code_map(transport, None, task=task)
+            else:
+                found = call("code_map", CodeMap, project=here(), task=task)
+            return found.text or "No file matches. Try other words."
         if view == "history":
             return pages.history_page(call("history", list[Note], id=id), offset)
         if view == "diff":
@@ -119,15 +115,7 @@ def build_server(
         detail = call("show", Detail, id=id, offset=offset, limit=pages.PAGE_TURNS, here=place)
         return pages.detail_page(detail, offset)
 
-    def code_map(task: str) -> str:
-        with errors_told():
-            if workplace:
-                found = workplace.code_map(transport, None, task=task)
-            else:
-                found = call("code_map", CodeMap, project=here(), task=task)
-        return found.text or "No file matches. Try other words."
-
-    @server.tool(annotations=ADDS, structured_output=False)
+    @server.offer(ADDS)
     def remember(
         text: str,
         kind: Literal["decision", "fact", "lesson", "task", "rule", "profile", "reference"] | None = None,
@@ -147,7 +135,7 @@ def build_server(
         freshen()  # so that a later change to what it names is noticed
         return pages.saved(note)
 
-    @server.tool(annotations=ADDS, structured_output=False)
+    @server.offer(ADDS)
     def update_note(
         id: str,
         action: Literal["edit", "archive", "restore", "worked", "failed"],
@@ -168,7 +156,7 @@ def build_server(
         changes = changes if action == "edit" else {}
         return pages.saved(call(action, Note, id=id, version=version or None, author="agent", **changes))
 
-    @server.tool(annotations=ADDS, structured_output=False)
+    @server.offer(ADDS)
     def task(
         request: Context,
         action: Literal["list", "add", "claim", "update", "release", "finish"] = "list",
@@ -198,7 +186,7 @@ def build_server(
             note = call("update_task", Note, id=id, holder=holder, **given)
         return pages.board([note], holder)
 
-    @server.tool(annotations=ADDS, structured_output=False)
+    @server.offer(ADDS)
     def wrap_up(
         request: Context,
         done: Texts = None,
@@ -213,12 +201,33 @@ def build_server(
         given |= _filled(client=asker.client, session=asker.session)
         return pages.wrapped_up(call("wrap_up", WrapUp, project=here(), author="agent", **given))
 
-    @server.tool(annotations=READS, structured_output=False)
+    @server.offer(READS)
     def brief(project: str | None = None) -> str:
         """Where work stands: rules, recent sessions, open tasks, decisions. Use it if you were given none."""
         return call("brief", Brief, project=project or here(), cap=pages.PAGE).text or "Nothing is known yet."
 
-    add_exchange_tool(server, transport, here)
+    @server.offer(ADDS)
+    def save_exchange(
+        request: Context,
+        user: str,
+        assistant: str,
+        session: Annotated[str | None, Field(description="Any name, the same all through")] = None,
+    ) -> str:
+        """Save a request and your answer, word for word, if no hook saves them."""
+        asker = asker_of(request)
+        saved = call(
+            "save_exchange",
+            Recorded,
+            user=user,
+            assistant=assistant,
+            session=session or asker.session,
+            client="mcp",
+            project=here(),
+        )
+        return (
+            "Saved." if saved.added else "Known already." if saved.known else "Not saved: capture is paused."
+        )
+
     return server
 
 
