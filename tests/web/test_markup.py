@@ -48,8 +48,8 @@ def test_what_is_too_long_to_format_is_shown_whole():
 
 
 def test_two_texts_compare_as_a_diff():
-    assert re.findall(r'"(added|removed)">(.*)', markup.compared("a\nb", "a\nc")) == [
-        ("removed", "-b"),
+    assert re.findall(r'"(added|removed)">(.*)', markup.compared("a\n-- b", "a\nc")) == [
+        ("removed", "--- b"),
         ("added", "+c"),
     ]
 

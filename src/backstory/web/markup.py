@@ -75,7 +75,7 @@ def output(text: str) -> Markup:
 
 def compared(old: str, new: str, context: int = 3) -> Markup:
     lines = list(unified_diff(old.splitlines(), new.splitlines(), n=context, lineterm=""))[3:]
-    return diff("\n".join(lines)) if lines else Markup()
+    return diff("\n".join(lines), headed=False) if lines else Markup()
 
 
 def linked(text: str) -> Markup:

@@ -63,7 +63,6 @@ TEMPLATES.filters.update(
     by_file=by_file,
     compared=markup.compared,
     linked=markup.linked,
-    marked=markup.marked,
     advice=markup.advice,
     ago=wording.ago,
     moment=wording.moment,

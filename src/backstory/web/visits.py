@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from backstory.model.errors import BackstoryError, InputError
 from backstory.transport.over_socket import STATUSES
+from backstory.web.leave import Leave
 from backstory.web.routes import ROOT, url
 from backstory.web.templating import TEMPLATES
 from backstory.web.visitors import Visitor
@@ -113,9 +114,18 @@ class Visit:
         """This page's address, with some of its query changed. None drops a field."""
         return url(quote(self.request.url.path.removeprefix(ROOT)), **self.query.but(**changed))
 
+    @property
+    def offset(self) -> int:
+        """How many of a list's items come before this page."""
+        return self.query.number("offset") or 0
+
+    def page_before(self, size: int) -> str | None:
+        return self.here(offset=max(0, self.offset - size) or None) if self.offset else None
+
     def render(self, template: str, /, *, status: int = 200, **values: Any) -> Response:
         said = unquote(self.request.cookies.get(_SAID, ""))
-        html = TEMPLATES.get_template(template).render(values, visit=self, said=said)
+        may = self.signed_in and Leave(self.signed_in)
+        html = TEMPLATES.get_template(template).render(values, visit=self, said=said, may=may)
         response = HTMLResponse(html.encode(errors="replace"), status)
         if said:
             response.delete_cookie(_SAID, path=ROOT)

@@ -61,8 +61,8 @@ def span(length: timedelta) -> str:
     return count(length.days, "day")
 
 
-def count(amount: int, noun: str, plural: str | None = None) -> str:
-    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'s' * (amount != 1)}"
 
 
 def number(amount: float) -> str:

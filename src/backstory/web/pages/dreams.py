@@ -9,7 +9,6 @@ from backstory.model.dreams import Dream, DreamProgress, DreamStatus, Proposal
 from backstory.model.errors import NotFoundError
 from backstory.model.shelves import Shelf
 from backstory.routing.policies import project_policies
-from backstory.web.leave import Leave
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
 
@@ -30,7 +29,6 @@ def dreams(visit: Visit) -> Response:
         state=status,
         dreams={dream.id: dream for dream in listed}.values(),
         pending=visit.call("note_shelf", Shelf, status="pending", limit=1).notes,
-        may=Leave(visit.visitor),
     )
 
 
@@ -63,7 +61,7 @@ def cancel(visit: Visit) -> Response:
 
 @page("/review/dreams/{id}")
 def dream(visit: Visit) -> Response:
-    found, offset = visit.call("show_dream", Dream, id=visit.path["id"]), visit.query.number("offset") or 0
+    found, offset = visit.call("show_dream", Dream, id=visit.path["id"]), visit.offset
     step, state = visit.query.text("step"), visit.query.text("state")
     chosen = [one for one in found.changes if step in (None, one.step) and state in (None, one.state)]
     return visit.render(
@@ -73,9 +71,8 @@ def dream(visit: Visit) -> Response:
         total=len(chosen),
         offset=offset,
         added_lines=_added_lines,
-        previous=offset and visit.here(offset=max(0, offset - _CHANGES) or None),
+        previous=visit.page_before(_CHANGES),
         next=offset + _CHANGES < len(chosen) and visit.here(offset=offset + _CHANGES),
-        may=Leave(visit.visitor),
     )
 
 

@@ -8,7 +8,6 @@ from backstory.model.browsing import Facets
 from backstory.model.errors import BackstoryError, ConflictError
 from backstory.model.notes import Note, NoteKind
 from backstory.model.shelves import Story
-from backstory.web.leave import Leave
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
 
@@ -102,5 +101,4 @@ def _form(
         theirs=_shown(visit, note) if note and is_stale else None,
         kinds=[kind for kind in get_args(NoteKind) if kind != "theme" or kind == typed["kind"]],
         projects=[] if note or replaces else visit.call("facets", Facets).projects,
-        may=Leave(visit.visitor),
     )

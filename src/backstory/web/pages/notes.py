@@ -10,7 +10,6 @@ from backstory.model.results import Forgotten
 from backstory.model.shelves import Shelf, Story
 from backstory.model.work import Standing
 from backstory.web.forgetting import forget
-from backstory.web.leave import Leave
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
 
@@ -20,17 +19,16 @@ _VERSIONS = 10
 
 @page("/notes")
 def notes(visit: Visit) -> Response:
-    query, offset = visit.query, visit.query.number("offset") or 0
+    query, offset = visit.query, visit.offset
     filters = {name: query.text(name) for name in ("kind", "status", "project", "author", "containing")}
     given = {name: value for name, value in filters.items() if value}
     return visit.render(
         "notes.html",
         shelf=visit.call("note_shelf", Shelf, offset=offset, limit=PAGE, **given),
-        previous=offset and visit.here(offset=max(0, offset - PAGE) or None),
+        previous=visit.page_before(PAGE),
         is_narrowed=bool(given or offset),
         kinds=get_args(NoteKind),
         projects=visit.call("facets", Facets).projects,
-        may=Leave(visit.visitor),
     )
 
 
@@ -39,7 +37,7 @@ def note(visit: Visit) -> Response:
     story = story_of(visit)
     if story.note.kind == "theme" and story.note.status == "current":
         return visit.redirect(url("/themes", story.note.id))
-    return visit.render("note.html", story=story, note=story.note, may=Leave(visit.visitor))
+    return visit.render("note.html", story=story, note=story.note)
 
 
 def story_of(visit: Visit) -> Story:
@@ -48,16 +46,15 @@ def story_of(visit: Visit) -> Story:
 
 @page("/notes/{id}/versions")
 def versions(visit: Visit) -> Response:
-    every, offset = visit.call("history", list[Note], id=visit.path["id"]), visit.query.number("offset") or 0
+    every, offset = visit.call("history", list[Note], id=visit.path["id"]), visit.offset
     steps = list(zip([None, *every], every, strict=False))[::-1]
     return visit.render(
         "note_versions.html",
         note=every[-1].seen_at(visit.now),
         steps=steps[offset : offset + _VERSIONS],
         written=written,
-        previous=offset and visit.here(offset=max(0, offset - _VERSIONS) or None),
+        previous=visit.page_before(_VERSIONS),
         next=offset + _VERSIONS < len(steps) and visit.here(offset=offset + _VERSIONS),
-        may=Leave(visit.visitor),
     )
 
 

@@ -12,7 +12,6 @@ from backstory.model.results import Conflict
 from backstory.model.shelves import Shelf
 from backstory.operations.conflicts import MOST_COMPARED
 from backstory.routing.workplace import Workplace
-from backstory.web.leave import Leave
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
 
@@ -24,7 +23,7 @@ _MOST_PAIRS = 50
 
 @page("/review/waiting")
 def waiting(visit: Visit) -> Response:
-    offset = visit.query.number("offset") or 0
+    offset = visit.offset
     shelf = visit.call("note_shelf", Shelf, status="pending", offset=offset, limit=_WAITING)
     displaced = {
         note.id: visit.call("displaced", list[Note], id=note.id)
@@ -35,8 +34,7 @@ def waiting(visit: Visit) -> Response:
         "review_waiting.html",
         shelf=shelf,
         displaced=displaced,
-        previous=offset and visit.here(offset=max(0, offset - _WAITING) or None),
-        may=Leave(visit.visitor),
+        previous=visit.page_before(_WAITING),
     )
 
 
@@ -66,7 +64,6 @@ def conflicts(visit: Visit) -> Response:
         among=among,
         most=MOST_COMPARED,
         has_more=visit.call("note_shelf", Shelf, offset=among - 1, limit=1).more is not None,
-        may=Leave(visit.visitor),
     )
 
 
@@ -80,9 +77,9 @@ def supersede(visit: Visit) -> Response:
 
 @page("/review/stale")
 def stale(visit: Visit) -> Response:
-    offset = visit.query.number("offset") or 0
+    offset = visit.offset
     shelf = visit.call("note_shelf", Shelf, offset=offset, limit=_CHECKED[bool(offset)])
-    return visit.render("review_stale.html", shelf=shelf, offset=offset, may=Leave(visit.visitor))
+    return visit.render("review_stale.html", shelf=shelf, offset=offset)
 
 
 @action("/review/stale")

@@ -11,7 +11,6 @@ from backstory.model.errors import BackstoryError
 from backstory.model.notes import slug
 from backstory.model.results import Status
 from backstory.model.shelves import Spend
-from backstory.web.leave import Leave
 from backstory.web.routes import action, page
 from backstory.web.visits import Visit
 
@@ -24,7 +23,7 @@ def stores(visit: Visit) -> Response:
             states[name] = visit.visitor.transport_to(name).call("status", Status)
         except BackstoryError as error:  # one that is broken must not hide the others
             states[name] = str(error)
-    return visit.render("stores.html", states=states, may=Leave(visit.visitor))
+    return visit.render("stores.html", states=states)
 
 
 @page("/stores/spend")

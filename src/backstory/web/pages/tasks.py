@@ -6,7 +6,6 @@ from backstory.model.browsing import Facets
 from backstory.model.errors import BackstoryError, ConflictError, NotFoundError
 from backstory.model.notes import Note
 from backstory.model.shelves import Lane, Story
-from backstory.web.leave import Leave
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
 
@@ -27,7 +26,6 @@ def _board(visit: Visit, error: BackstoryError | None = None) -> Response:
         lanes=visit.call("task_board", list[Lane], project=project, limit=limit),
         project=project,
         projects=visit.call("facets", Facets).projects,
-        may=Leave(visit.visitor),
     )
 
 
@@ -102,7 +100,6 @@ def _form(
         note=note,
         next_step=next_step,
         blockers=blockers,
-        may=Leave(visit.visitor),
     )
 
 

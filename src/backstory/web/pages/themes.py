@@ -8,7 +8,6 @@ from starlette.responses import Response
 from backstory.model.browsing import Facets
 from backstory.model.shelves import Members, Story, ThemeShelf
 from backstory.model.themes import LONGEST_NAME, Page, Theme
-from backstory.web.leave import Leave
 from backstory.web.markup import markdown
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
@@ -28,13 +27,12 @@ def themes(visit: Visit) -> Response:
 
 
 def _shelf(visit: Visit) -> dict[str, object]:
-    offset = visit.query.number("offset") or 0
+    offset = visit.offset
     filters = {name: visit.query.text(name) for name in ("project", "containing")}
     return {
         "shelf": visit.call("theme_shelf", ThemeShelf, offset=offset, limit=_THEMES, **filters),
-        "previous": offset and visit.here(offset=max(0, offset - _THEMES) or None),
+        "previous": visit.page_before(_THEMES),
         "is_narrowed": bool(offset or any(filters.values())),
-        "may": Leave(visit.visitor),
     }
 
 
@@ -45,9 +43,9 @@ def theme(visit: Visit) -> Response:
 
 @page("/themes/{id}/members")
 def members(visit: Visit) -> Response:
-    offset = visit.query.number("offset") or 0
+    offset = visit.offset
     found = visit.call("theme_members", Members, id=visit.path["id"], offset=offset, limit=_MEMBERS)
-    previous = offset and visit.here(offset=max(0, offset - _MEMBERS) or None)
+    previous = visit.page_before(_MEMBERS)
     return _about(visit, "theme_members.html", members=found, previous=previous)
 
 
@@ -61,7 +59,7 @@ def _about(visit: Visit, template: str, /, **values: object) -> Response:
     note = story.note
     if note.kind != "theme" or note.status != "current":
         return visit.redirect(url("/notes", note.id))
-    common = {"story": story, "note": note, "theme": Page.read(note.text), "may": Leave(visit.visitor)}
+    common = {"story": story, "note": note, "theme": Page.read(note.text)}
     return visit.render(template, status=200, cited=cited, longest_name=LONGEST_NAME, **common | values)
 
 

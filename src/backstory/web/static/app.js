@@ -25,7 +25,7 @@ async function copy(button) {
   await navigator.clipboard?.writeText(text.textContent);
 }
 
-export function step(by) {
+function step(by) {
   const rows = [...document.querySelectorAll("[data-row]")].filter((row) => row.offsetParent);
   const current = document.activeElement.closest("[data-row]") ?? one("[data-row]:target");
   const row = current ? rows[rows.indexOf(current) + by] : rows.find((row) => row.getBoundingClientRect().top >= 0);
