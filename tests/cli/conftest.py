@@ -48,6 +48,16 @@ def run(capsys, monkeypatch):
 
 
 @pytest.fixture
+def no_resident(monkeypatch):
+    """Commands work in this process, as where no resident can be started. Starting one takes seconds."""
+
+    def refuse():
+        raise OSError
+
+    monkeypatch.setattr("backstory.local.resident.spawn_resident", refuse)
+
+
+@pytest.fixture
 def repository(tmp_path):
     def make(name, remote=None):
         folder = tmp_path / name

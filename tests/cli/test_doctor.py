@@ -7,9 +7,15 @@ import pytest
 from backstory.clients.launcher import Launcher
 from backstory.clients.registry import CLIENTS
 from backstory.local.probes import Wired, probe
-from backstory.local.resident import resident_info, stop_resident
+from backstory.local.resident import resident_info
 from backstory.local.store_check import network_disk
 from tests.cli.programs import in_a_pipe
+
+
+@pytest.fixture(autouse=True)
+def setup_starts_no_resident(monkeypatch):
+    """The probes start their own, and each start takes seconds."""
+    monkeypatch.setattr("backstory.cli.setup.start_resident", lambda: None)
 
 
 def faults(ran):
@@ -24,7 +30,6 @@ def test_a_sound_setup_passes_in_every_client_and_the_probes_leave_no_trace(run,
     for folder in (".codex", ".gemini", ".cursor", ".config/opencode"):
         (home / folder).mkdir(parents=True)
     run("setup", "--yes")
-    assert stop_resident()
     before = [run(command, "--json").json for command in ("sessions", "notes", "last")]
     ran = run("doctor", "--json")
 

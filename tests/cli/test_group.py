@@ -77,8 +77,16 @@ def test_completion(line, offered):
         (["brief"], "backstory sessions", {"text": "", "reasons": {}, "left_out": {}, "tokens": 0}),
     ],
 )
+@pytest.mark.usefixtures("no_resident")
 def test_an_empty_store_says_what_to_do(run, words, advice, value):
     ran = run(*words)
     assert (ran.status, ran.out) == (0, "")
     assert advice in ran.err
     assert run(*words, "--json").json == value
+
+
+def test_options_before_a_subcommand_count_as_its_own(run):
+    run("remember", "Deploys go to Fly.io", "--project", "shop")
+    assert run("projects", "--json", "rename", "shop", "till").json["name"] == "till"
+    assert run("skills", "--json", "diff").json == []
+    assert run("tasks", "--agent", "planner", "add", "Ship", "--json").json["agent"] == "planner"

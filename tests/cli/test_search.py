@@ -13,6 +13,7 @@ def texts(ran):
     return [hit["text"] for hit in ran.json]
 
 
+@pytest.mark.usefixtures("no_resident")
 def test_any_words_are_a_query(memory, run):
     force, remove, listing = "Never push with --force", "It ran rm -rf on the cache", "Use ls -lh for sizes"
     memory.record(apart(force, remove, listing, "Pass --limit to the pager"))
@@ -29,6 +30,7 @@ def test_any_words_are_a_query(memory, run):
     assert "Did you mean the option --limit?" in run("search", "push", "--limt", 3).err
 
 
+@pytest.mark.usefixtures("no_resident")
 def test_filters(memory, run, repository):
     memory.record([turn("deploy in winter", session="a", time="2026-01-10T12:00Z")], project="shop")
     memory.record([turn("deploy in spring", session="b", time="2026-04-10T12:00Z")], project="blog")
@@ -47,6 +49,7 @@ def test_filters(memory, run, repository):
     assert run("search", "deploy", "--since", "1d", "--until", "3d").status == 1
 
 
+@pytest.mark.usefixtures("no_resident")
 def test_explain_prints_the_signals(memory, run):
     memory.record(apart("Deploys go to Fly.io", "Lunch is at noon"))
     [hit] = run("search", "deploys", "--explain", "--limit", 1, "--json").json

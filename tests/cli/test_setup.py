@@ -4,6 +4,7 @@ import tempfile
 
 import pytest
 
+from backstory.local.resident import stop_resident
 from tests.cli.programs import on_a_terminal
 from tests.turns import turn
 
@@ -14,6 +15,7 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.usefixtures("no_resident")
 def test_setup_wires_ingests_and_shows_the_persons_own_history(run, home, claude_session):
     claude_session(*TALK)
     (home / ".codex").mkdir()
@@ -55,8 +57,10 @@ def test_setup_asks_on_a_terminal(home, claude_session, answer, wired):
         wired,
         wired,
     )
+    assert stop_resident() is wired
 
 
+@pytest.mark.usefixtures("no_resident")
 def test_a_refused_config_fails_the_command_after_the_rest_is_done(run, home, claude_session):
     claude_session(*TALK)
     (home / ".gemini").mkdir()
@@ -70,6 +74,7 @@ def test_a_refused_config_fails_the_command_after_the_rest_is_done(run, home, cl
     assert len(run("sessions", "--json").json) == 1
 
 
+@pytest.mark.usefixtures("no_resident")
 def test_undo_leaves_the_client_as_it_was_and_keeps_the_store(run, home, claude_session):
     claude_session(*TALK)
     before = files_in(home / ".claude")

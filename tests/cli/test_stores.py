@@ -200,6 +200,7 @@ def test_a_read_only_store_is_searched_and_shown_and_never_changed(run, home, ha
 @pytest.mark.parametrize(
     "harm", [lambda path: path.write_bytes(b"junk" * 999), lambda path: shutil.rmtree(path.parent)]
 )
+@pytest.mark.usefixtures("no_resident")
 def test_a_broken_attached_store_costs_only_its_hits(run, handbook, harm):
     run("remember", "Deploys go to Fly.io")
     harm(handbook)

@@ -33,6 +33,7 @@ def test_no_character_that_controls_or_reorders_is_printed(text):
         )
 
 
+@pytest.mark.usefixtures("no_resident")
 def test_stored_text_is_shown_as_text(memory, run):
     memory.record([turn(HOSTILE, speaker=HOSTILE, session=HOSTILE)], project=HOSTILE)
     note = memory.remember(HOSTILE, project=HOSTILE)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import can_ask, harmless, notice, print_json, say, warn
+from backstory.cli.terminal import can_ask, harmless, notice, print_json, say_done, warn
 from backstory.cli.wording import count, moment, short_path, size
 from backstory.model.errors import InputError
 
@@ -31,7 +31,7 @@ def backup(path: Path | None, as_json: bool) -> None:
     if as_json:
         print_json(made)
     else:
-        say(("✓ ", "green"), f"Backed up to {short_path(made.path)} ({size(made.bytes)}).")
+        say_done(f"Backed up to {short_path(made.path)} ({size(made.bytes)}).")
 
 
 def names_a_file(given: str) -> bool:
@@ -57,7 +57,7 @@ def restore_store(named: str | None, yes: bool, as_json: bool) -> None:
         print_json(restored)
     else:
         held = f"{count(restored.sessions, 'session')} and {count(restored.notes, 'note')}"
-        say(("✓ ", "green"), f"Restored {held} from {short_path(file)}.")
+        say_done(f"Restored {held} from {short_path(file)}.")
     if restored.replaced:
         notice(f"The store that was there is kept as {short_path(restored.replaced)}.")
     if restored.unforgotten:

@@ -20,6 +20,7 @@ from backstory.cli.terminal import (
     notice,
     print_json,
     say,
+    say_done,
     styled,
     table,
 )
@@ -143,9 +144,9 @@ def mute(id: str, undo: bool, caller: Caller, as_json: bool) -> None:
     if as_json:
         print_json({"id": id.strip(), "muted": not undo})
     elif undo:
-        say(("✓ ", "green"), (id, ID), " can be recalled again.")
+        say_done((id, ID), " can be recalled again.")
     else:
-        say(("✓ ", "green"), "Muted ", (id, ID), advice(f". `backstory mute {id} --undo` lets it back in."))
+        say_done("Muted ", (id, ID), advice(f". `backstory mute {id} --undo` lets it back in."))
 
 
 def draw_brief(made: Brief, *, explain: bool = False, indent: int = 0) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import QUIET, advice, console_on, dotted, notice, print_json, say, warn
+from backstory.cli.terminal import QUIET, advice, console_on, dotted, notice, print_json, say, say_done, warn
 from backstory.cli.wording import count
 from backstory.home import cache_folder, data_folder
 from backstory.model.projects import Place
@@ -98,16 +98,16 @@ def take_in(
 def draw_report(report: "IngestReport") -> None:
     if report.turns:
         sessions = count(sum(report.sessions.values()), "session")
-        say(("✓ ", "green"), f"Took in {count(report.turns, 'turn')} from {sessions}.")
+        say_done(f"Took in {count(report.turns, 'turn')} from {sessions}.")
         by_client = sorted(report.sessions.items(), key=lambda pair: -pair[1])
         say(dotted(*(f"{client} {number:,}" for client, number in by_client)), indent=2)
     elif report.files + report.unchanged > len(report.failures):
         checked = count(report.files + report.unchanged - len(report.failures), "transcript")
-        say(("✓ ", "green"), f"Nothing new in {checked}.")
+        say_done(f"Nothing new in {checked}.")
     elif not report.failures and not report.commits:
         say(advice("No transcript was found. `backstory ingest PATH` reads a file or a folder."))
     if report.commits:
-        say(("✓ ", "green"), f"Took in {count(report.commits, 'commit')}.")
+        say_done(f"Took in {count(report.commits, 'commit')}.")
     if report.ignored:
         say(
             (f"Left out {count(report.ignored, 'session')} in ignored or read-only folders.", QUIET), indent=2
@@ -163,4 +163,4 @@ def _switch(paused: bool, as_json: bool, message: str) -> None:
     if as_json:
         print_json({"paused": paused})
     else:
-        say(("✓ ", "green"), advice(message))
+        say_done(advice(message))

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import QUIET, can_ask, fields, notice, print_json, say, warn
+from backstory.cli.terminal import QUIET, can_ask, fields, notice, print_json, say, say_done, warn
 from backstory.cli.wording import count, one_line, short_path
 from backstory.home import data_folder
 from backstory.model.errors import InputError
@@ -69,7 +69,7 @@ def connect(
     if as_json:
         print_json(made)
         return
-    say(("✓ ", "green"), f"Connected to {made.url} as {made.owner}. Here the store is called {made.name}.")
+    say_done(f"Connected to {made.url} as {made.owner}. Here the store is called {made.name}.")
     if made.attached:
         sharing = "It is read-only." if made.read_only else "`backstory share ID` sends a note."
         notice(f"Searches also read it, and so send it their queries. {sharing}")
@@ -104,7 +104,7 @@ def disconnect(store: str | None, as_json: bool) -> None:
     if as_json:
         print_json({"name": name, "folders": folders})
         return
-    say(("✓ ", "green"), f"Disconnected {name}. Its key works until it is revoked on the server.")
+    say_done(f"Disconnected {name}. Its key works until it is revoked on the server.")
     if folders:
         listed = ", ".join(map(short_path, folders))
         notice(f"The transcripts of {listed}, earlier ones too, now stay on this machine. A vault is kept.")
@@ -137,7 +137,7 @@ def share(id: str, to: str | None, dry_run: bool, yes: bool, caller: Caller, as_
         print_json(shared)
     elif not dry_run:
         what = "the note" if shared.note else count(shared.sent, "turn")
-        say(("✓ ", "green"), f"Sent {what}." if shared.sent else "The server had nothing to add.")
+        say_done(f"Sent {what}." if shared.sent else "The server had nothing to add.")
 
 
 def _draw(shared: Shared) -> None:

@@ -5,7 +5,7 @@ import click
 
 from backstory.cli import options
 from backstory.cli.store_list import place
-from backstory.cli.terminal import console_on, notice, print_json, say
+from backstory.cli.terminal import console_on, notice, print_json, say_done
 from backstory.cli.wording import count
 from backstory.home import data_folder
 from backstory.model.locations import is_database
@@ -38,7 +38,7 @@ def copy(target: str, source: str | None, as_json: bool) -> None:
         print_json(copied)
         return
     held = ", ".join(count(copied.rows[f"{noun}s"], noun) for noun in ("session", "turn", "note"))
-    say(("✓ ", "green"), f"Copied {held} from {place(copied.source)} to {place(copied.target)}.")
+    say_done(f"Copied {held} from {place(copied.source)} to {place(copied.target)}.")
     if is_database(destination):
         notice("To use it, give its URL as `database` in settings.toml, or in BACKSTORY_DATABASE.")
     notice("The original is still there, and `forget` in one does not reach the other.")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import can_ask, notice, print_json, say, warn
+from backstory.cli.terminal import can_ask, notice, print_json, say_done, warn
 from backstory.cli.wording import count, one_line, short_path
 from backstory.home import data_folder
 from backstory.model.errors import InputError
@@ -48,9 +48,9 @@ def forget(
     if as_json:
         print_json(erased)
     elif not scrub:
-        say(("✓ ", "green"), f"Erased {listed(erased)}.")
+        say_done(f"Erased {listed(erased)}.")
     elif erased.scrubbed:
-        say(("✓ ", "green"), "Cleared what can be." if erased.remains else "The store's files are clear.")
+        say_done("Cleared what can be." if erased.remains else "The store's files are clear.")
     if everything:
         _name_other_stores()
     report_remains(erased)

@@ -8,7 +8,7 @@ from rich.table import Column
 
 from backstory.cli import options
 from backstory.cli.serve import database_option, open_served, settings_for
-from backstory.cli.terminal import ID, QUIET, notice, print_json, say, table
+from backstory.cli.terminal import ID, QUIET, notice, print_json, say, say_done, table
 from backstory.cli.times import Time
 from backstory.model.access import Grant
 from backstory.model.errors import InputError
@@ -117,7 +117,7 @@ def revoke(name: str, database: str | None, as_json: bool) -> None:
     if as_json:
         print_json(_fields(key))
     else:
-        say(("✓ ", "green"), f"Revoked the key of {key.grant.name}, ", (key.grant.id, ID), ".")
+        say_done(f"Revoked the key of {key.grant.name}, ", (key.grant.id, ID), ".")
 
 
 def _stores(given: tuple[str, ...], settings: "Settings") -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import click
 
 from backstory.cli import options, stores
 from backstory.cli.staleness import draw_stale, freshen
-from backstory.cli.terminal import ID, PROJECT, QUIET, dotted, notice, print_json, say
+from backstory.cli.terminal import ID, PROJECT, QUIET, dotted, notice, print_json, say, say_done
 from backstory.cli.times import Time
 from backstory.cli.wording import day, one_line
 from backstory.model.errors import InputError
@@ -100,7 +100,7 @@ def remember(
     if as_json:
         print_json(note)
         return
-    say(("✓ ", "green"), f"Saved {note.kind} ", (note.id, ID), " for ", (audience(note), PROJECT), ".")
+    say_done(f"Saved {note.kind} ", (note.id, ID), " for ", (audience(note), PROJECT), ".")
     for id in note.supersedes:
         say("It supersedes ", (id, ID), ".", indent=2)
     if note.superseded_by:

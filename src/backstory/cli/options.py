@@ -60,6 +60,21 @@ def agent_option(command: Command) -> Command:
     return _role_option(store_option(command))
 
 
+def hands_on() -> bool:
+    """Whether a group's subcommand follows. If so, the options typed before it count as its own."""
+    context = click.get_current_context()
+    if context.invoked_subcommand:
+        typed = {name: _as_typed(value) for name, value in context.params.items()}
+        context.default_map = {context.invoked_subcommand: typed}
+    return bool(context.invoked_subcommand)
+
+
+def _as_typed(value: object) -> object:
+    if isinstance(value, Caller):
+        return value.agent
+    return value.folder if isinstance(value, Place) else value
+
+
 def _store(name: str) -> str:
     if not name.strip():
         raise click.BadParameter("Give a store's name. `backstory stores` lists them.")

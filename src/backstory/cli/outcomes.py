@@ -1,7 +1,7 @@
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import ID, notice, print_json, say
+from backstory.cli.terminal import ID, notice, print_json, say_done
 from backstory.model.scopes import Caller
 from backstory.model.work import Standing
 
@@ -22,6 +22,6 @@ def outcome(id: str, result: str, caller: Caller, as_json: bool) -> None:
     if as_json:
         print_json(record)
         return
-    say(("✓ ", "green"), (record.id, ID), f" {result}, and now stands at {record.standing:+.1f}.")
+    say_done((record.id, ID), f" {result}, and now stands at {record.standing:+.1f}.")
     if record.failing:
         notice("It keeps failing, so it is no longer offered unasked. A search still finds it.")

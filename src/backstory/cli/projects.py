@@ -2,7 +2,7 @@ import click
 from rich.table import Column
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import PROJECT, QUIET, notice, print_json, say, table
+from backstory.cli.terminal import PROJECT, QUIET, notice, print_json, say_done, table
 from backstory.cli.wording import count, one_line
 from backstory.model.projects import KnownProject, Place
 from backstory.model.scopes import Caller
@@ -13,7 +13,7 @@ from backstory.model.scopes import Caller
 @options.json_option
 def projects(caller: Caller, as_json: bool) -> None:
     """A project is a repository. Its aliases are its remotes, its folders and its former names."""
-    if click.get_current_context().invoked_subcommand:
+    if options.hands_on():
         return
     found = stores.reach(caller).call("projects", list[KnownProject])
     if as_json:
@@ -80,4 +80,4 @@ def _report(done: str, project: KnownProject, as_json: bool) -> None:
         print_json(project)
     else:
         held = f"{count(project.sessions, 'session')} and {count(project.notes, 'note')}"
-        say(("✓ ", "green"), done, (one_line(project.name), PROJECT), f", which has {held}.")
+        say_done(done, (one_line(project.name), PROJECT), f", which has {held}.")

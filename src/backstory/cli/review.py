@@ -5,7 +5,7 @@ import click
 from backstory.cli import options, stores
 from backstory.cli.notes import draw_listed
 from backstory.cli.show import draw_note
-from backstory.cli.terminal import ID, advice, can_ask, complain, heading, notice, print_json, say
+from backstory.cli.terminal import ID, advice, can_ask, complain, heading, notice, print_json, say, say_done
 from backstory.cli.wording import count, day
 from backstory.model.dreams import Dream
 from backstory.model.errors import BackstoryError, InputError
@@ -119,4 +119,4 @@ def _settle(transport: Transport, verdict: str, note: Note, **more: str) -> bool
 
 
 def _confirm(verdict: str, note: Note) -> None:
-    say(("✓ ", "green"), f"{_DONE[verdict]} ", (note.id, ID), ".")
+    say_done(f"{_DONE[verdict]} ", (note.id, ID), ".")

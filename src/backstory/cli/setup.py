@@ -20,6 +20,7 @@ from backstory.cli.terminal import (
     notice,
     print_json,
     say,
+    say_done,
     styled,
     table,
 )
@@ -30,7 +31,7 @@ from backstory.clients.wiring import Finding
 from backstory.home import data_folder
 from backstory.local import wiring_check
 from backstory.local.first_look import FirstLook, first_look
-from backstory.local.resident import start_resident
+from backstory.local.resident import start_resident, stop_resident
 from backstory.local.setup import Change, Plan, Refusal, apply, plan_setup, plan_undo
 
 
@@ -160,14 +161,12 @@ def _done(plan: Plan, outcome: Outcome) -> list[str]:
 
 
 def _finish_undo(plan: Plan, outcome: Outcome, as_json: bool) -> None:
-    from backstory.local.resident import stop_resident
-
     stop_resident()
     if not as_json:
         say()
         plugin_stays = any(CLIENTS[name].has_our_plugin(plan.machine) for name in plan.clients)
         whose = "Setup's entries are" if plugin_stays else "Backstory is"
-        say(("✓ ", "green"), f"{whose} out of {count(len(_done(plan, outcome)), 'client')}.")
+        say_done(f"{whose} out of {count(len(_done(plan, outcome)), 'client')}.")
         say(f"Your store is kept. To erase it too, delete {short_path(data_folder())}.", indent=2)
 
 
@@ -176,8 +175,7 @@ def _finish_setup(plan: Plan, outcome: Outcome, as_json: bool) -> None:
     outcome.to_do = [one for one in wiring_check.check(plan.machine) if not one.ok and one.client in done]
     if done and not as_json:
         say()
-        say(
-            ("✓ ", "green"),
+        say_done(
             f"Connected {count(len(done), 'client')}. Sessions that you start from now on get the memory.",
         )
     prepare_first_ingest()

@@ -115,10 +115,10 @@ def _draw_session(session: Session, digest: Digest | None) -> None:
     )
     if digest and digest != Digest():
         heading("Digest")
-        draw_digest(digest)
+        _draw_digest(digest)
 
 
-def draw_digest(digest: Digest) -> None:
+def _draw_digest(digest: Digest) -> None:
     fields(
         [
             ("Asked", one_line(digest.asked, _GLIMPSE)),

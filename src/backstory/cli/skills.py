@@ -3,7 +3,7 @@ import sys
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import ID, PROJECT, dotted, harmless, heading, notice, print_json, say
+from backstory.cli.terminal import ID, PROJECT, dotted, harmless, heading, notice, print_json, say, say_done
 from backstory.cli.wording import short_path
 from backstory.model.errors import NotFoundError
 from backstory.model.scopes import Caller
@@ -17,7 +17,7 @@ def skills(caller: Caller, as_json: bool) -> None:
     """Lists the procedures that sessions repeat, and the changes that lessons suggest to this repository's
     skills and context files. No file is touched until you run `backstory skills write`.
     """
-    if click.get_current_context().invoked_subcommand:
+    if options.hands_on():
         return
     from backstory.local.skills import is_written, proposed_changes
 
@@ -84,4 +84,4 @@ def write(id: str, client: str, personal: bool, caller: Caller, as_json: bool) -
     if as_json:
         print_json({"path": str(path)})
     else:
-        say(("✓ ", "green"), f"Wrote {short_path(str(path))}.")
+        say_done(f"Wrote {short_path(str(path))}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from backstory.cli import options
-from backstory.cli.terminal import PROJECT, can_ask, fields, notice, print_json, say
+from backstory.cli.terminal import PROJECT, can_ask, fields, notice, print_json, say, say_done
 from backstory.home import data_folder
 from backstory.local import sources as outside
 from backstory.model.errors import InputError
@@ -21,7 +21,7 @@ def sources(as_json: bool) -> None:
     """A source is another MCP server's search tool. A search that you or an agent asks for reads it too,
     and so sends it the query. Hooks and briefs never do, and nothing of it is stored.
     """
-    if click.get_current_context().invoked_subcommand:
+    if options.hands_on():
         return
     found = outside.list_sources(Path(data_folder()))
     if as_json:
@@ -101,7 +101,7 @@ def remove(name: str, as_json: bool) -> None:
     if as_json:
         print_json({"name": name})
     else:
-        say(("✓ ", "green"), f"Removed {name}.")
+        say_done(f"Removed {name}.")
 
 
 def _from_anywhere(command: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 import click
 
 from backstory.cli import options
-from backstory.cli.terminal import advice, complain, fields, notice, print_json, say
+from backstory.cli.terminal import advice, complain, fields, notice, print_json, say, say_done
 from backstory.cli.wording import short_path
 from backstory.model.errors import NotFoundError
 
@@ -24,14 +24,14 @@ def init(check: bool, as_json: bool) -> None:
         declared = spec.model_dump()
         print_json({"path": str(found.path), "written": written, "faults": faults, "spec": declared})
     elif written:
-        say(("✓ ", "green"), advice(f"Wrote {path}. Edit it, and run `backstory init --check`."))
+        say_done(advice(f"Wrote {path}. Edit it, and run `backstory init --check`."))
     elif faults:
         for fault in faults:
             complain(str(fault))
         if found.read.faults:
             notice(f"Until it is corrected, nothing in it applies, and the write policy is {spec.policy}.")
     else:
-        say(("✓ ", "green"), f"{path} is valid{'' if check else ', and was left as it is'}.")
+        say_done(f"{path} is valid{'' if check else ', and was left as it is'}.")
         for role in (None, *spec.roles):
             terms = spec.for_role(role)
             say((role or "Every session", "bold"), indent=2)

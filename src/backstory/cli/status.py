@@ -5,7 +5,7 @@ import click
 from backstory.cli import options, stores
 from backstory.cli.dream_diff import status_line
 from backstory.cli.store_list import place
-from backstory.cli.terminal import QUIET, advice, fields, notice, print_json, say, styled
+from backstory.cli.terminal import QUIET, advice, fields, notice, print_json, say, say_done, styled
 from backstory.cli.wording import count, moment, size, totals
 from backstory.local.resident import resident_info, stop_resident
 from backstory.model.dreams import DreamStatus
@@ -72,6 +72,6 @@ def stop(as_json: bool) -> None:
     if as_json:
         print_json({"stopped": stopped})
     elif stopped:
-        say(("✓ ", "green"), "Stopped the resident. It starts again when needed.")
+        say_done("Stopped the resident. It starts again when needed.")
     else:
         say("The resident is not running.")

@@ -35,11 +35,7 @@ def tasks(project: str | Place | None, closed: bool, caller: Caller, as_json: bo
       backstory tasks add "Add partial refunds" --next "Read the payments API"
       backstory tasks claim n-4k2m7qzt3xw5a
     """
-    running = click.get_current_context()
-    if running.invoked_subcommand:
-        # Options before the command count as its own.
-        typed = {"project": project.folder if isinstance(project, Place) else project, "caller": caller.agent}
-        running.default_map = {running.invoked_subcommand: {**typed, "as_json": as_json, "closed": closed}}
+    if options.hands_on():
         return
     board = stores.reach(caller).call("tasks", list[Note], project=project, closed=closed)
     if as_json:

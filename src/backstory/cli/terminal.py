@@ -80,6 +80,10 @@ def say(*pieces: Piece, indent: int = 0) -> None:
     draw(styled(*pieces), indent)
 
 
+def say_done(*pieces: Piece) -> None:
+    say(("✓ ", "green"), *pieces)
+
+
 def heading(title: Piece) -> None:
     say()
     say((title, "bold") if isinstance(title, str) else title)

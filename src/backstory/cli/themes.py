@@ -26,10 +26,7 @@ def themes(project: str | Place | None, limit: int | None, caller: Caller, as_js
       backstory themes rename "Notify me" Back in stock alerts
       backstory themes remove passkeys s-4k2m7qzt3xw5a
     """
-    running = click.get_current_context()
-    if running.invoked_subcommand:
-        # Options before the command count as its own.
-        running.default_map = {running.invoked_subcommand: {"caller": caller.agent, "as_json": as_json}}
+    if options.hands_on():
         return
     found = stores.reach(caller).call("themes", list[Theme], project=project)
     shown = found[: options.first_page(limit, as_json)]

@@ -5,14 +5,12 @@ import click
 
 from backstory.cli import options, stores
 from backstory.cli.forget import clear_copies, listed, report_remains
-from backstory.cli.terminal import can_ask, complain, notice, print_json, say, warn
+from backstory.cli.terminal import can_ask, complain, notice, print_json, say, say_done, warn
 from backstory.cli.wording import count, short_path, size
 from backstory.model.errors import InputError
 from backstory.model.projects import Place
 from backstory.model.results import Exported, Merged
 from backstory.model.scopes import Caller
-
-_DONE = ("✓ ", "green")
 
 
 @click.command()
@@ -29,7 +27,7 @@ def export(file: Path, caller: Caller, as_json: bool) -> None:
     if as_json:
         print_json(written)
     else:
-        say(_DONE, f"Wrote {_totals(written)} to {short_path(written.path)} ({size(written.size)}).")
+        say_done(f"Wrote {_totals(written)} to {short_path(written.path)} ({size(written.size)}).")
 
 
 @click.command("import")
@@ -68,9 +66,9 @@ def import_(
     elif dry_run:
         say(f"The export is whole, and holds {_totals(merged)}. It would erase {listed(merged.erased)} here.")
     else:
-        say(_DONE, f"Added {_totals(merged)}, and updated {count(merged.updated, 'note')}.")
+        say_done(f"Added {_totals(merged)}, and updated {count(merged.updated, 'note')}.")
         if has_erased:
-            say(_DONE, f"Erased {listed(merged.erased)}, as the other side had.")
+            say_done(f"Erased {listed(merged.erased)}, as the other side had.")
     if has_erased:
         report_remains(merged.erased)
 
@@ -91,7 +89,7 @@ def _import_notes(
     else:
         files = ", ".join(f"{count(number, 'file')} of {name}" for name, number in report.files.items())
         counts = f"{count(report.added, 'note')} new, {report.updated:,} changed, {report.unchanged:,} known"
-        say(*([] if dry_run else [_DONE]), f"Read {files or 'no files'}: {counts}.")
+        (say if dry_run else say_done)(f"Read {files or 'no files'}: {counts}.")
     if dry_run:
         notice("Nothing was changed.")
     if report.waiting:

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import complain, notice, print_json, say, warn
+from backstory.cli.terminal import complain, notice, print_json, say, say_done, warn
 from backstory.cli.wording import count, short_path
 from backstory.model.scopes import Caller
 
@@ -34,7 +34,7 @@ def sync(folder: Path | None, caller: Caller, as_json: bool) -> None:
             for path in getattr(report, change):
                 say((f"{change:9}", "dim"), path)
         files = f"{count(report.written, 'file')} written, {report.removed:,} removed"
-        say(("✓ ", "green"), f"{short_path(report.folder)} holds {count(report.notes, 'note')}: {files}.")
+        say_done(f"{short_path(report.folder)} holds {count(report.notes, 'note')}: {files}.")
     if report.proposed:
         notice("What is proposed waits for `backstory review`.")
     for copy in report.conflicts:

@@ -5,7 +5,7 @@ import click
 
 from backstory.cli import backups, options, stores
 from backstory.cli.notes import KINDS, note_text, reason_option, rejected_option, subject_option
-from backstory.cli.terminal import ID, QUIET, can_ask, dotted, notice, print_json, say
+from backstory.cli.terminal import ID, QUIET, can_ask, dotted, notice, print_json, say, say_done
 from backstory.cli.times import Time
 from backstory.cli.wording import moment, one_line
 from backstory.model.errors import BackstoryError, InputError
@@ -139,4 +139,4 @@ def _report(note: Note, done: str, as_json: bool) -> None:
     if as_json:
         print_json(note)
     else:
-        say(("✓ ", "green"), f"{done} ", (note.id, ID), f". It is {note.status}, at version {note.version}.")
+        say_done(f"{done} ", (note.id, ID), f". It is {note.status}, at version {note.version}.")

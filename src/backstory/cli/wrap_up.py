@@ -3,7 +3,7 @@ from collections.abc import Callable
 import click
 
 from backstory.cli import options, stores
-from backstory.cli.terminal import ID, QUIET, print_json, say
+from backstory.cli.terminal import ID, QUIET, print_json, say, say_done
 from backstory.cli.wording import one_line
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
@@ -37,6 +37,6 @@ def wrap_up(
     if as_json:
         print_json(saved)
         return
-    say(("✓ ", "green"), "Wrapped up", (f" {saved.session}" if saved.session else "", ID), ".")
+    say_done("Wrapped up", (f" {saved.session}" if saved.session else "", ID), ".")
     for note in saved.notes:
         say((note.id, ID), (f"  {note.kind}  ", QUIET), one_line(note.text, 100), indent=2)
