@@ -55,7 +55,7 @@ def serve(database: str | None, **given: Any) -> None:
     """It offers /v1, /openapi.json, MCP at /mcp and /sse, /metrics and /health, and logs JSON to stderr.
 
     \b
-    backstory keys create alice
+    backstory keys create user-1
     backstory serve
     """
     settings = settings_for(database)

@@ -13,7 +13,7 @@ _PLAIN = re.compile(r"[A-Za-z0-9_.@+-]{1,64}")
 def role_of(user: str, *, app: str | None = None) -> str:
     """Return the role that holds a user's memory, for `Memory.open(agent=)` and `--agent`.
 
-    It is `user:ann`, or `user:shop/ann` with ADK's `app`, or a hash. No two users get the same role.
+    It is `user:ID`, or `user:APP/ID` with ADK's `app`, or a hash. No two users get the same role.
     """
     if not (isinstance(user, str) and user):
         raise InputError(

@@ -34,8 +34,8 @@ _ESCAPE = re.compile(r"\\(.)")
 class BackstoryStore(Adapter, BaseStore):
     """Items that are searched by words and by meaning, and that `backstory search` finds too.
 
-    They are your own, or all one `user`'s. With `users_in=("memories",)`, those under `("memories", "ann")`
-    are the user ann's, and no call reaches across users.
+    They are your own, or all one `user`'s. With `users_in=("memories",)`, those under `("memories", ID)`
+    are that user's, and no call reaches across users.
     """
 
     def __init__(
@@ -103,7 +103,7 @@ class BackstoryStore(Adapter, BaseStore):
             return view_of(self._memory, namespace[len(users)])
         if is_prefix and namespace == users[: len(namespace)]:
             raise InputError(
-                f"{namespace} would reach every user's items. Name one, as in {(*users, 'ann')}."
+                f"{namespace} would reach every user's items. Name one, as in {(*users, 'user-1')}."
             )
         return self._own
 

@@ -50,7 +50,7 @@ class _Reader:
 
     def test_of(self, filter: object) -> Test:
         if not (filter and isinstance(filter, dict)):
-            raise _unsupported("A filter is an object that is not empty, such as {'user_id': 'alice'}")
+            raise _unsupported("A filter is an object that is not empty, such as {'user_id': 'user-1'}")
         tests = [self._part(name, wanted) for name, wanted in filter.items()]
         return lambda memory: all(test(memory) for test in tests)
 
