@@ -30,7 +30,7 @@ def _visible(character: str) -> str:
 def when(time: datetime, now: datetime) -> str:
     minutes = int((now - time).total_seconds() // 60)
     if not 0 <= minutes < 7 * 24 * 60:
-        return time.date().isoformat()
+        return time.astimezone().date().isoformat()
     if minutes < 60:
         return f"{minutes} min ago" if minutes else "just now"
     return f"{minutes // 60} h ago" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days ago"
