@@ -61,3 +61,11 @@ def test_a_word_index_that_fails_every_search_is_named_and_cured(store, memory, 
 
     assert cures(store) == []
     assert memory.search("staging")[0].text == "Staging shares the billing database"
+
+
+def test_what_was_forgotten_is_in_no_new_index(store, memory, home):
+    memory.forget(memory.search("staging")[0].id)
+
+    reindex_all(home / "backstory")
+
+    assert [hit.text for hit in memory.search("staging") if "Staging" in hit.text] == []
