@@ -78,6 +78,18 @@ def test_forget_clears_every_vault_while_the_resident_has_the_store_open(run, me
     assert stop_resident()
 
 
+def test_forgetting_an_agents_user_says_whose_memory_goes(run, monkeypatch):
+    monkeypatch.setattr("backstory.local.resident.start_resident", lambda: None)  # it would only cost time
+    ann = ("--agent", "user:ann")
+    run("remember", "The shop closes at five")
+    run("remember", "Ann has a quokka", *ann)
+
+    assert "erase all memory of user:ann for good: 1 note." in run("forget", "--everything", *ann).err
+    run("forget", "--everything", "--yes", *ann)
+    assert "Nothing is recorded for user:ann" in run("search", "quokka", *ann).err
+    assert [note["text"] for note in run("notes", "--json").json] == ["The shop closes at five"]
+
+
 def test_export_forget_and_import_work_through_the_resident(memory, tmp_path):
     note, path = memory.remember("The quokka is secret"), str(tmp_path / "all.jsonl")
     with closing(connect(Caller(), start=True, models="present")) as resident:

@@ -43,7 +43,9 @@ def forget(
     if scrub:
         erased = transport.call("forget_remains", Forgotten)
     else:
-        erased = transport.call("forget", Forgotten, **(target if yes else _confirmed(transport, target)))
+        erased = transport.call(
+            "forget", Forgotten, **(target if yes else _confirmed(transport, target, caller))
+        )
     erased = clear_copies(erased, caller)
     if as_json:
         print_json(erased)
@@ -93,8 +95,8 @@ def report_remains(erased: Forgotten) -> None:
         )
 
 
-def _confirmed(transport: Transport, target: dict[str, Any]) -> dict[str, Any]:
-    described = "everything in this store"
+def _confirmed(transport: Transport, target: dict[str, Any], caller: Caller) -> dict[str, Any]:
+    described = f"all memory of {caller.agent}" if caller.is_user else "everything in this store"
     if project := target["project"]:
         described = f'the project "{project.name if isinstance(project, Place) else project}"'
     elif target["id"]:

@@ -100,6 +100,8 @@ def search(
             since or until or any(narrowing[name] for name in ("only_project", "client", "kind", "file"))
         )
         notice(f"Nothing matches. Try {'fewer filters' if filtered else 'other words'}.")
+    elif caller.is_user:
+        notice(f"Nothing is recorded for {caller.agent}. An ADK user is user:APP/ID.")
     else:
         notice("Nothing is recorded yet. `backstory setup` takes in your coding clients' history.")
 
