@@ -201,7 +201,8 @@ def test_everything_is_the_callers_own_and_that_of_their_roles(desk):
     desk.acting(agent="reviewer").remember(text="The reviewer's", layer="agent")
     desk.remember(text="Mine", project="shop")
 
-    assert desk.acting(agent="tester").forget(everything=True, dry_run=True) == Forgotten(notes=1)
+    assert desk.acting(agent="mistyped").forget(everything=True) == Forgotten()
+    assert desk.acting(agent="reviewer").forget(everything=True, dry_run=True) == Forgotten(notes=1)
     assert desk.forget(everything=True) == Forgotten(notes=2)
     assert desk.texts(project="shop") == ["Theirs"]
 

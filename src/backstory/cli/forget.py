@@ -96,7 +96,7 @@ def report_remains(erased: Forgotten) -> None:
 
 
 def _confirmed(transport: Transport, target: dict[str, Any], caller: Caller) -> dict[str, Any]:
-    described = f"all memory of {caller.agent}" if caller.is_user else "everything in this store"
+    described = f"all memory of {caller.agent}" if caller.agent else "everything in this store"
     if project := target["project"]:
         described = f'the project "{project.name if isinstance(project, Place) else project}"'
     elif target["id"]:

@@ -101,6 +101,8 @@ def _all(connection: Connection, caller: Caller, wanted: str | Place | None, now
     else:
         marks = [tombstones.everything_mark(caller.owner)]
         projects = set(connection.scalars(select(schema.projects.c.id)))
+    # A role sees most of its owner's memory, which a mistyped role's name must not cost them.
+    only_its_own = caller.is_user or bool(caller.agent and not wanted)
     notes, sessions = (
         set(
             connection.scalars(
@@ -108,12 +110,13 @@ def _all(connection: Connection, caller: Caller, wanted: str | Place | None, now
                     table.c.owner == caller.owner,
                     within_reach(table, caller),
                     *([table.c.project_id.in_(projects)] if wanted else []),
+                    *([table.c.agent == caller.agent] if only_its_own else []),
                 )
             )
         )
         for table in (schema.notes, schema.sessions)
     )
-    if caller.is_user:  # the marks, the projects and the log are the owner's, and would reach every user
+    if only_its_own:  # the marks, the projects and the log are the owner's, and would reach every role
         return Doomed(notes=notes, sessions=sessions)
     stones = dict.fromkeys(marks, now)
     return Doomed(notes=notes, sessions=sessions, projects=projects, stones=stones, log_of=caller.owner)
