@@ -5,6 +5,7 @@ import random
 import pytest
 from google.adk.errors import StaleSessionError
 from google.adk.events import Event, EventActions
+from google.adk.memory.in_memory_memory_service import InMemoryMemoryService
 from google.adk.memory.memory_entry import MemoryEntry
 from google.adk.platform import time as platform_time
 from google.adk.sessions.base_session_service import GetSessionConfig
@@ -89,6 +90,30 @@ def test_random_calls_give_what_the_reference_gives_without_blocking_the_loop(
 
     asyncio.run(run())
     assert outcomes >= {"append_event", "AlreadyExistsError", "StaleSessionError", "SessionNotFoundError"}
+
+
+def test_random_searches_lead_with_what_the_reference_finds(opened):
+    """The reference goes by words alone, so ours may add hits by meaning, from the same user's memory."""
+    services, chance = (BackstoryMemoryService(opened), InMemoryMemoryService()), random.Random(5)
+    things, compared = ["anvil", "basil", "canoe", "denim", "ferry", "gravel"], 0
+
+    async def run():
+        nonlocal compared
+        for number in range(60):
+            user = {"app_name": chance.choice(["shop", "desk"]), "user_id": chance.choice(["one", "One"])}
+            mark, thing = "/".join(user.values()), chance.choice(things)
+            if chance.random() < 0.6:
+                events = [said(f"{mark} ordered {thing} {number}", invocation_id=str(number))]
+                for service in services * chance.choice([1, 2]):
+                    await service.add_events_to_memory(**user, events=events, session_id=str(number))
+            else:
+                ours, theirs = [await found(service, thing, **user) for service in services]
+                assert sorted(ours[: len(theirs)]) == sorted(theirs)
+                assert all(text.startswith(mark) for text in ours)
+                compared += len(theirs)
+
+    asyncio.run(run())
+    assert compared > 10
 
 
 def test_of_simultaneous_appends_to_one_reading_only_one_stands(opened):
