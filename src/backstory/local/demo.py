@@ -31,7 +31,7 @@ def run_demo() -> Demo:
         tempfile.TemporaryDirectory(prefix="backstory-demo-") as folder,
         closing(InProcess.open(Path(folder), Caller(), models="present")) as store,
     ):
-        _fill(store)
+        fill(store)
         prompts = (story.RECALLED_PROMPT, story.SILENT_PROMPT)
         return Demo(
             store.call("sessions", list[Session]),
@@ -43,7 +43,7 @@ def run_demo() -> Demo:
         )
 
 
-def _fill(store: Transport) -> None:
+def fill(store: Transport) -> None:
     now = datetime.now(UTC)
     for visit in story.VISITS:
         store.call(
