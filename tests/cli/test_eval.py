@@ -129,4 +129,4 @@ def test_a_plot_without_matplotlib_says_what_to_install(questions, monkeypatch, 
     result = run(questions, "--plot", tmp_path / "plot.png")
 
     assert (result.exit_code, result.stdout) == (1, "")
-    assert "pip install matplotlib" in result.stderr
+    assert " matplotlib`" in result.stderr

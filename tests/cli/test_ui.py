@@ -31,5 +31,5 @@ def test_it_prints_a_link_that_works_once_and_stops_on_ctrl_c():
 
 def test_a_window_without_its_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "webview", None)
-    with pytest.raises(InputError, match=r"backstory\[window\].*pywebview\[qt\]"):
+    with pytest.raises(InputError, match=r"pywebview`.*pywebview\[qt\]"):
         window_opener()

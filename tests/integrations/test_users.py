@@ -147,5 +147,5 @@ def test_a_missing_extra_says_what_to_install(extra, framework, monkeypatch):
     name = f"backstory.integrations.{extra.replace('-', '_')}"
     monkeypatch.setitem(sys.modules, framework, None)
     monkeypatch.delitem(sys.modules, name, raising=False)
-    with pytest.raises(ImportError, match=rf"pip install 'backstory\[{extra}\]'"):
+    with pytest.raises(ImportError, match=rf"pip install .*{extra}`"):
         importlib.import_module(name)

@@ -189,7 +189,7 @@ def test_a_mistyped_url_is_refused_without_its_password(form, tmp_path):
 def test_a_missing_driver_says_what_to_install(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "psycopg", None)
 
-    with pytest.raises(InputError, match=r"pip install 'psycopg\[binary\]'"):
+    with pytest.raises(InputError, match=r"pip install .*'psycopg\[binary\]'"):
         Store(f"postgresql:///memory?host={tmp_path}")
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from backstory.model.extras import extra_command
+
 
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
@@ -12,6 +14,6 @@ def needing(extra: str) -> Iterator[None]:
     except ImportError as error:
         raise ImportError(
             f"This integration needs the extra {extra!r} ({error}). "
-            f"Install it with `pip install 'backstory[{extra}]'`.",
+            f"Install it with `{extra_command(extra)}`.",
             name=error.name,
         ) from error

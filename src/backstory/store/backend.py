@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Table
 from sqlalchemy.dialects.sqlite import Insert
 
 from backstory.model.errors import BackstoryError, InputError
+from backstory.model.extras import extra_command
 from backstory.model.locations import Location
 
 FILE_NAME = "backstory.db"
@@ -91,7 +92,7 @@ def open_backend(location: Location, patience: float, *, read_only: bool) -> Bac
 
         return Sqlite(location / FILE_NAME, patience, read_only=read_only)
     if find_spec("psycopg") is None:
-        raise InputError("PostgreSQL needs psycopg. Install it with `pip install 'psycopg[binary]'`.")
+        raise InputError(f"PostgreSQL needs psycopg. Install it with `{extra_command('postgres')}`.")
     from backstory.store.postgres import Postgres  # a store in a file never loads the driver
 
     return Postgres(location, patience)

@@ -6,9 +6,12 @@ import sys
 from collections.abc import Callable
 
 from backstory.model.errors import InputError
+from backstory.model.extras import extra_command, install_command
 
 _WITHOUT = "`backstory ui` without --window opens it in your browser."
-_LINUX = "On Linux it also needs Qt, from `pip install 'pywebview[qt]'`, or GTK with WebKit and PyGObject."
+_LINUX = (
+    f"On Linux it also needs Qt, from `{install_command('pywebview[qt]')}`, or GTK with WebKit and PyGObject."
+)
 
 
 def window_opener() -> Callable[[str], None]:
@@ -17,7 +20,7 @@ def window_opener() -> Callable[[str], None]:
         import webview
     except ImportError:
         raise InputError(
-            f"A window needs pywebview: run `pip install 'backstory[window]'`. {_LINUX} {_WITHOUT}"
+            f"A window needs pywebview: run `{extra_command('window')}`. {_LINUX} {_WITHOUT}"
         ) from None
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise InputError("There is no display to open a window on. `backstory ui --no-open` prints a link.")

@@ -215,7 +215,7 @@ def test_a_kill_ends_the_program_and_leaves_its_call_counted(hanging, home):
     [
         ({"provider": "codex", "program": "~/no-such-codex"}, "was not found"),
         ({"key_variable": "NOT_EXPORTED"}, "has no key"),
-        ({}, "pip install openai"),
+        ({}, "pip install .*openai`"),
     ],
 )
 def test_what_is_missing_is_named(model, home, given, why, monkeypatch):

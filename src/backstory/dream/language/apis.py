@@ -19,6 +19,7 @@ from backstory.dream.language.provider import (
     refusal,
     too_slow,
 )
+from backstory.model.extras import extra_command
 from backstory.settings.language_model import LanguageModel
 
 _LOG_IN = "Check the key in the variable that language_model.key_variable names."
@@ -116,5 +117,5 @@ def _sdk(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ImportError:
-        why = f"The provider {name} needs the package {name}. Install it with `pip install {name}`."
+        why = f"The provider {name} needs the package {name}. Install it with `{extra_command(name)}`."
         raise NoAnswer(why, lasting=True) from None

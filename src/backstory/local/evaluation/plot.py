@@ -5,6 +5,7 @@ from pathlib import Path
 
 from backstory.local.evaluation.report import Report
 from backstory.model.errors import InputError
+from backstory.model.extras import extra_command
 
 FORMATS = (".png", ".svg", ".pdf")
 MAX_CATEGORIES = 30
@@ -13,7 +14,7 @@ MAX_CATEGORIES = 30
 def check_plottable(path: Path) -> None:
     """Fail before a long run, not after it."""
     if importlib.util.find_spec("matplotlib") is None:
-        raise InputError("Plots need matplotlib. Install it with `pip install matplotlib`.")
+        raise InputError(f"Plots need matplotlib. Install it with `{extra_command('plot')}`.")
     if path.suffix.lower() not in FORMATS:
         raise InputError(f"A plot's name must end in one of {', '.join(FORMATS)}.")
     if not path.parent.is_dir():
