@@ -300,3 +300,13 @@ def test_off_a_terminal_the_bare_command_prints_help_without_the_app():
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert ran.stdout.startswith("Usage: backstory")
     assert "textual" not in ran.stdout.split()
+
+
+@pytest.mark.parametrize(("attended", "looked_through"), [(True, 1), (False, 2)])
+def test_resume_passes_over_a_jobs_runs(run, work, monkeypatch, attended, looked_through):
+    monkeypatch.setattr("backstory.cli.launching._LOOKED_THROUGH", looked_through)
+    work.session("wanted", "Add invoices", interactive=attended)
+    assert run("run", "--", "git", "init", "-q").status == 0
+
+    assert run("resume").status == 0
+    assert work.started["arguments"] == ["--resume=wanted"]

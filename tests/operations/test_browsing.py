@@ -102,3 +102,10 @@ def test_a_turn_of_another_session_is_not_found(transport):
     turn = transport.call("transcript", Transcript, id="b").turns[0]
     with pytest.raises(NotFoundError, match="has no turn"):
         transport.call("transcript", Transcript, id="a", turn=turn.id)
+
+
+def test_a_job_does_not_say_where_a_project_stands(transport):
+    capture(transport, "work", CARTS, start=datetime.now(UTC) - DAY)
+    capture(transport, "nightly", CARTS[:1], client="run", interactive=False)
+
+    assert [one.latest.id for one in transport.call("overview", Overview).projects] == ["work"]

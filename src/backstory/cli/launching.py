@@ -21,6 +21,7 @@ from backstory.local.launching.choices import BRIEF, NONE, Choices
 from backstory.local.launching.planning import Launch, chosen_folder, folder_at, hindrance, plan, unbriefed
 from backstory.local.launching.running import run
 from backstory.model.errors import BackstoryError, InputError, NotFoundError
+from backstory.model.jobs import RUN
 from backstory.model.results import Detail, Session
 from backstory.model.scopes import Caller
 
@@ -148,10 +149,16 @@ def _session(id: str) -> Session:
 
 
 def _latest() -> Session:
+    transport = stores.reach()
     try:
-        found = stores.reach().call("sessions", list[Session], project=options.here(), limit=_LOOKED_THROUGH)
+        recent = transport.call("sessions", list[Session], project=options.here(), limit=_LOOKED_THROUGH)
     except NotFoundError:
-        found = []
+        recent = []
+    # An hourly job soon fills that list, so a person's session is asked for by itself.
+    found = recent and (
+        transport.call("browse_sessions", list[Session], project=recent[0].project, limit=1)
+        or [one for one in recent if one.client != RUN]
+    )
     if not found:
         raise NotFoundError(
             "This folder's project has no session yet. Name one from `backstory sessions`, "

@@ -9,6 +9,7 @@ from sqlalchemy import BigInteger, Connection, func, select, type_coerce
 from backstory.model.browsing import Day, Given, Overview, ProjectState
 from backstory.model.history import GIT
 from backstory.model.ids import NOTE
+from backstory.model.jobs import RUN
 from backstory.model.notes import CLOSED_STATES, Note
 from backstory.model.results import Injection
 from backstory.model.scopes import Caller
@@ -55,6 +56,7 @@ def _project_states(connection: Connection, caller: Caller, now: datetime) -> tu
     latest_key = (
         select(sessions.c.key)
         .where(sessions.c.project_id == projects.c.id, visible(sessions, caller), *_CONVERSATIONS)
+        .where(sessions.c.client != RUN)  # or a nightly job would always have the last word
         .order_by(sessions.c.ended.desc(), sessions.c.id.desc())
         .limit(1)
         .correlate(projects)
