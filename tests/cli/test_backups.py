@@ -207,3 +207,11 @@ def test_nothing_is_overwritten_unasked(run, store, tmp_path):
 
     assert (tmp_path / "thesis.db").read_text(encoding="utf-8") == "mine"
     assert texts() == {"Deploys go to Fly.io"}
+
+
+def test_forgetting_says_when_it_leaves_no_backup(run, store):
+    first, second = remember("Staging resets on Mondays", "Deploys go to Fly.io")
+    run("backup")
+
+    assert "`backstory backup` makes a new one" in run("forget", first.id, "--yes").err
+    assert "`backstory backup`" not in run("forget", second.id, "--yes").err

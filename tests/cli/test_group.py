@@ -90,3 +90,11 @@ def test_options_before_a_subcommand_count_as_its_own(run):
     assert run("projects", "--json", "rename", "shop", "till").json["name"] == "till"
     assert run("skills", "--json", "diff").json == []
     assert run("tasks", "--agent", "planner", "add", "Ship", "--json").json["agent"] == "planner"
+
+
+def test_no_summary_of_a_subcommand_is_cut_short(run):
+    lines = [
+        line for name in COMMANDS for line in run(name, "--help").out.partition("Commands:")[2].split("\n")
+    ]
+    assert len(lines) > len(COMMANDS)
+    assert [line for line in lines if line.endswith("...")] == []

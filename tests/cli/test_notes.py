@@ -92,3 +92,18 @@ def test_forget_asks_on_a_terminal(memory, answer, status, left):
     ended, screen = on_a_terminal("forget", memory.remember("Deploys go to Fly.io").id, typed=answer)
     assert 'Erase the fact "Deploys go to Fly.io" for good?' in screen
     assert (ended, len(memory.notes())) == (status, left)
+
+
+def test_a_decision_is_not_offered_the_place_of_a_task(run):
+    task = run("remember", "Move the payment queue to SQS", "--kind", "task", "--json").json
+    decision = run("remember", "The payment queue is SQS", "--kind", "decision", "--json").json
+    again = run("remember", "Move the payment queue over to SQS", "--kind", "task", "--json").json
+
+    assert decision["close"] == []
+    assert [close["id"] for close in again["close"]] == [task["id"]]
+
+
+def test_a_theme_is_listed_by_its_name_and_summary(run):
+    page = "# Refunds\n\nPartial refunds work.\n\nKeywords: refund\n\n## In shop\n- Asked: Add them"
+    run("remember", page, "--kind", "theme")
+    assert run("notes").out.splitlines()[1:] == ["  Refunds: Partial refunds work."]

@@ -68,7 +68,7 @@ def listed(erased: Forgotten) -> str:
     counts = {"project": erased.projects, "session": erased.sessions, "turn": erased.turns}
     parts = [count(number, noun) for noun, number in counts.items() if number]
     if erased.notes:
-        derived = f" ({erased.derived:,} with no other evidence)" * bool(erased.derived)
+        derived = f" ({erased.derived:,} made from it)" * bool(erased.derived)
         parts.append(count(erased.notes, "note") + derived)
     if erased.states:
         parts.append(f"the resumable state of {count(erased.states, 'session')}")
@@ -84,6 +84,8 @@ def report_remains(erased: Forgotten) -> None:
     )
     for path in erased.exports:
         notice(f"So may the copy {short_path(path)}{'' if Path(path).exists() else ', wherever it is now'}.")
+    if erased.backups:
+        notice("The backups in the store's folder are gone. `backstory backup` makes a new one.")
     if erased.remains:
         notice(erased.remains)
     for sentence in erased.unreached:

@@ -13,6 +13,7 @@ from backstory.model.errors import InputError
 from backstory.model.notes import Layer, Note, NoteKind
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
+from backstory.model.themes import Page
 
 KINDS = click.Choice(get_args(NoteKind), case_sensitive=False)
 _KIND_NAMES = ", ".join(get_args(NoteKind))
@@ -179,7 +180,8 @@ def draw_listed(note: Note, indent: int = 0) -> None:
         (note.kind, "bold magenta"), (audience(note), PROJECT), (day(note.valid_from), QUIET), status
     )
     say((note.id, ID), "  ", about, indent=indent)
-    say(one_line(note.text, 300), indent=indent + 2)
+    gist = Page.read(note.text).index_line("").strip() if note.kind == "theme" else note.text
+    say(one_line(gist, 300), indent=indent + 2)
     draw_stale(note.stale, indent + 2)
 
 

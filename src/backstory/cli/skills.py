@@ -40,7 +40,7 @@ def skills(caller: Caller, as_json: bool) -> None:
         notice("Nothing is proposed here. `backstory dream --apply` looks for lessons and procedures.")
 
 
-@skills.command()
+@skills.command(short_help="Print the proposed changes as a patch.")
 @click.argument("id", required=False)
 @options.agent_option
 @options.json_option
@@ -60,7 +60,7 @@ def diff(id: str | None, caller: Caller, as_json: bool) -> None:
         click.echo(harmless(patch) if sys.stdout.isatty() else patch.encode(), nl=False)
 
 
-@skills.command()
+@skills.command(short_help="Write a proposed skill or change.")
 @click.argument("id")
 @click.option(
     "--client",

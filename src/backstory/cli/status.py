@@ -56,9 +56,8 @@ def _search_state(state: Status, model_ready: bool) -> str:
     if not model_ready:
         return "by words and their coarse meaning; `backstory ingest` fetches the model"
     if state.unembedded:
-        return (
-            f"by words; {count(state.unembedded, 'passage')} to gain meaning at the next `backstory ingest`"
-        )
+        waiting = count(state.unembedded, "passage")
+        return f"by words and meaning, which is coarse for {waiting} until the next `backstory ingest`"
     return "by words and meaning"
 
 

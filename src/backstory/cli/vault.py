@@ -13,7 +13,7 @@ def vault() -> None:
     """Read, grep and edit them with any editor, or open the folder in Obsidian."""
 
 
-@vault.command()
+@vault.command(short_help="Bring the files and the notes into step.")
 @click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
 @options.agent_option
 @options.json_option

@@ -205,7 +205,7 @@ def _capture(machine: Machine, client: Client, store: Transport) -> Iterator[Che
     newest = (
         f"the latest captured turn is from {age(latest[0].ended)}" if latest else "no session is captured"
     )
-    message = f"{len(transcripts) - len(behind)} of {len(transcripts)} transcripts are read; {newest}."
+    message = f"{len(transcripts) - len(behind)} of {len(transcripts)} transcripts are caught up; {newest}."
     check = Check(
         client.name, "history", "ok", message if transcripts or latest else "It has no transcript yet."
     )

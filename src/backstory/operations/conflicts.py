@@ -26,6 +26,8 @@ from backstory.store.projects import require_project
 
 MOST_CLOSE = 3
 MOST_COMPARED = 2000
+# A decision does not take the place of a task on the same subject.
+_ONLY_BY_THEIR_LIKE = {"task", "theme"}
 
 
 def close_notes(context: Context, note: Note) -> tuple[CloseNote, ...]:
@@ -42,6 +44,7 @@ def close_notes(context: Context, note: Note) -> tuple[CloseNote, ...]:
             if ranked.nearness[place] >= RELATED
             and found.project in (note.project, None)
             and found.key != note.id
+            and (found.kind == note.kind or not {found.kind, note.kind} & _ONLY_BY_THEIR_LIKE)
         ]
     return tuple(close[:MOST_CLOSE])
 
