@@ -1,4 +1,4 @@
-"""Lessons from a fault that an agent explained."""
+"""Notes from what was explained: faults, designs, requirements and answers."""
 
 import random
 
@@ -13,11 +13,25 @@ FAULT = "The bank rejects a refund\nof zero cents, so a fully discounted order c
 REMEDY = "Skip the call to the bank when nothing was paid for the order."
 COMMIT = commit("fix(pay): skip empty refunds", FAULT, REMEDY, "Co-Authored-By: Some One <one@example.com>")
 LESSON = f"{' '.join(FAULT.split())}\n\n{REMEDY}"
-LIMIT = (
-    "SQLite doesn't support dropping a constraint from an existing table, so the migration stopped halfway."
-)
+LIMIT = "SQLite doesn't support dropping a constraint from `orders`, so the migration stopped halfway."
 CURE = "Changed the migration to copy the table in batch mode."
 REPORT = reply(f"The issue was that {LIMIT}\n\nI changed the migration to copy the table in batch mode.")
+WHEN = "(fixed in shop on 2025-03-01)"
+DESIGN = (
+    "Balances are rows in `card_ledger` rather than a column on the card, so that two checkouts can never"
+    " spend the same money and support can see where each cent went. The balance is the sum of the rows,"
+    " read under a lock on the card. A cached column was tried first, and drifted whenever a refund and a"
+    " payment landed in the same second. Expiry writes a row too, so nothing is ever updated in place, and"
+    " the nightly export only reads the new rows."
+)
+QUESTION = "how does the checkout pick a tax rate?"
+ANSWER = (
+    "`rate_for` in tax.py takes the country of the delivery address, and that of the card only for digital"
+    " goods. It then looks the product's class up in rates.csv, and falls back on the country's standard"
+    " rate. The rate is copied to the order line, so later changes leave old orders alone."
+)
+ANSWERED = [prompt(QUESTION), reply(f"Good question. {ANSWER}\n\nWant me to add a test?")]
+REQUIRED = "Refunds should never exceed the captured amount"
 EDITED = [prompt("The deploy is stuck"), edit("migrate.py")]
 
 
@@ -38,19 +52,62 @@ def test_a_commit_that_explains_a_fault_is_a_lesson(line):
     [text] = found(line)
     title, _, told = text.partition("\n\n")
 
-    assert title.startswith("Skip empty refunds (committed 2025-03-01)")
+    assert title.startswith("Skip empty refunds (committed in shop on 2025-03-01)")
     assert told == LESSON
 
 
 def test_a_stated_cause_whose_fix_passed_is_a_lesson():
     cause = "Carts of guests were emptied at midnight because the cleanup job compared local time with UTC."
-    labelled = reply(f"**Problem:** {cause}\n\n**Fix:** Store every expiry in UTC.")
+    labelled = reply(f"**Problem:** {cause}\n\n**Fix:** Store every `expires_at` in UTC.")
 
-    assert found(*EDITED, ok("pytest"), REPORT) == [f"{LIMIT}\n\nThe fix: {CURE}"]
-    assert found(*EDITED, ok("pytest"), labelled) == [f"{cause}\n\nThe fix: Store every expiry in UTC."]
+    assert found(*EDITED, ok("pytest"), REPORT) == [f"{LIMIT[:-1]} {WHEN}\n\nThe fix: {CURE}"]
+    assert found(*EDITED, ok("pytest"), labelled) == [
+        f"{cause[:-1]} {WHEN}\n\nThe fix: Store every `expires_at` in UTC."
+    ]
+
+
+def test_a_commit_that_weighs_a_design_is_a_decision_with_its_files():
+    made = commit("Keep a ledger", DESIGN, "Tests: twelve new ones.")
+    made["text"] = f"git add {ROOT}/cards.py tests/test_cards.py && {made['text']}"
+    [one] = observe(*unstored(made))
+
+    assert one.data["kind"] == "decision"
+    assert (
+        one.data["text"]
+        == f"Keep a ledger (committed in shop on 2025-03-01)\n\n{DESIGN}\n\nFiles: `cards.py`"
+    )
+
+
+def test_an_answer_about_the_code_is_kept_with_its_question():
+    assert found(*ANSWERED, prompt("Test it"), edit("tests/test_tax.py")) == [
+        f"How does the checkout pick a tax rate? (answered in shop on 2025-03-01)\n\n{ANSWER}"
+    ]
+
+
+def test_a_requirement_that_was_built_is_kept_in_the_persons_words():
+    done = "A refund is now capped at the captured amount."
+
+    assert found(prompt(REQUIRED), edit("pay.py"), reply(done)) == [
+        f"“{REQUIRED}” (required by the user in shop on 2025-03-01)\n\nDone: {done}"
+    ]
 
 
 NOTHING = {
+    "a design with no alternative": [commit("Keep a ledger", DESIGN.replace("rather than", "and"))],
+    "tidying": [commit("Clean up the ledger", DESIGN)],
+    "only a message": [commit("Warn about empty refunds", FAULT)],
+    "an imagined fault": [commit("Guard refunds", "A caller that passed zero would crash, so check it.")],
+    "no code named": [*EDITED, ok("pytest"), reply(REPORT["text"].replace("`", ""))],
+    "an answer before a change": [*ANSWERED, prompt("Use the card's country"), edit("tax.py")],
+    "a disputed answer": [*ANSWERED, prompt("No, that was last year")],
+    "a guessed answer": [prompt(QUESTION), reply(f"Probably so: {ANSWER}")],
+    "an answer that finds a bug": [prompt(QUESTION), reply(f"{ANSWER} That is a bug.")],
+    "a question about the screen": [prompt("why does this pick the wrong tax rate?"), reply(ANSWER)],
+    "a greeting": [prompt("how are you doing today?"), reply(ANSWER)],
+    "a requirement never built": [prompt(REQUIRED), reply("Agreed.")],
+    "a requirement taken back": [prompt(REQUIRED), edit("pay.py"), prompt("Undo it"), edit("pay.py")],
+    "a quoted requirement": [prompt(f"The page says: {REQUIRED}"), edit("pay.py")],
+    "an instruction": [prompt("You should never push refunds code straight to main"), edit("pay.py")],
     "no body": [commit("Fix the refund that failed because it was empty")],
     "a feature": [commit("Add refunds", "Add an endpoint, which fails when the order is unknown.")],
     "how it is now": [commit("Check refunds", "The form now rejects zero, so nobody sends it.")],
@@ -106,6 +163,7 @@ def test_a_commit_made_again_is_one_note_that_goes_with_its_turn(transport, memo
     [change] = dream(transport, STEP)
 
     assert [(note.kind, note.project) for note in memory.notes()] == [("lesson", "shop")]
+    memory.rename_project("shop", "store")
     assert dream(transport, STEP, again=True) == []
     memory.forget(change.evidence[0].reference)
     assert memory.notes() == []

@@ -151,7 +151,7 @@ TEACHING = {
     "missing wrapper": [
         bad("timeout 5 ./probe", "zsh: command not found: timeout", 127),
         ok("./probe"),
-        "does not have it",
+        "not installed",
     ],
     "glob": [
         ok("find . -name *.rs | head", "zsh: no matches found: *.rs"),
@@ -230,7 +230,7 @@ def test_what_made_a_command_pass_is_a_lesson(name):
     *lines, words = TEACHING[name]
     [lesson] = lessons(*lines)
     assert words in lesson.text
-    assert lesson.must_recur == (name == "library changed under the work")
+    assert lesson.must_recur == (name in ("library changed under the work", "missing wrapper"))
     assert "/home/kim" not in lesson.text
 
 
@@ -304,10 +304,9 @@ def test_a_lesson_seen_again_gains_evidence_and_no_second_note(transport, memory
     assert [change.action for change in dream(transport, STEP)] == ["edit"]
     [note] = memory.notes()
     assert (note.kind, note.project, len(note.evidence)) == ("lesson", "shop", 6)
-    assert (
-        note.text
-        == f"`pytest` failed with `{NO_YAML}`. Run `pip install pyyaml` first: after that, it passed."
-    )
+    told, when = note.text.split("\n\n")
+    assert told == f"`pytest` failed with `{NO_YAML}`. Run `pip install pyyaml` first: after that, it passed."
+    assert when.startswith("Seen on 2025-")
     assert dream(transport, STEP, again=True) == []
 
 

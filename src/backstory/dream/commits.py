@@ -14,6 +14,12 @@ _UPKEEP = re.compile(
     r"|\b(?:lint\w*|type) (?:is |errors?|findings|issues|warnings)|^(?:can you )?fix\b.{0,14}\blint",
     re.IGNORECASE,
 )
+_TIDIES = re.compile(
+    r"(?:clean ?up|de-?duplicate|delete|drop|extract|fold|inline|refactor|remove|rename|share|test|tidy"
+    r"|trim)\b|.*\b(?:during|for|in) (?:\S+ ){0,2}tests?$",
+    re.IGNORECASE,
+)
+TEST_FILE = re.compile(r"(?<![a-z])(?:test|spec)s?(?![a-z])")
 # Such as "fix(api): " or "Plan: ".
 _LABEL = re.compile(r"^[\w/ -]{1,20}(?:\([^)]*\))?!?: ")
 _HEREDOC = re.compile(r"<<-? ?['\"]?(\w+)")
@@ -23,6 +29,11 @@ _TRAILER = re.compile(r"[A-Z]\w+(?:-\w+)+: |\W*Generated with|(?:Closes|Fixes|Re
 
 def is_upkeep(words: str) -> bool:
     return any(_UPKEEP.search(text) for text in (words, unlabelled(words)))
+
+
+def only_tidies(subject: str) -> bool:
+    """The product does the same afterwards."""
+    return is_upkeep(subject) or bool(_TIDIES.match(unlabelled(subject)))
 
 
 def unlabelled(subject: str) -> str:

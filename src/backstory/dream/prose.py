@@ -16,6 +16,7 @@ LITERAL = re.compile(f"{_CODE}|{_QUOTATION}", re.MULTILINE)
 _SENTENCE = re.compile(
     r"\S(?:[^\n.!?。]|(?<=\be\.g)\.|(?<=\bi\.e)\.|[.!?](?!\s|$)|(?<=\b\d)\.(?<=^\d\.))*+[.!?。]?", re.M
 )
+CODE_NAME = re.compile(r"`[^`\n]+`|\b[A-Za-z][a-z]+(?:[A-Z]|_[a-z])\w+|\b[\w-]{2,}\.[a-z]{1,4}\b")
 MASK = "\ufffc"
 
 

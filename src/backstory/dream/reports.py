@@ -7,27 +7,33 @@ from backstory.dream.exchanges import Turns
 from backstory.dream.runs import GUESS
 from backstory.model.results import Session, StoredTurn
 from backstory.recall.briefs.activity import relative
-from backstory.recall.briefs.prose import lines_of, sentences, without_markup
+from backstory.recall.briefs.prose import leading, lines_of, sentences, without_markup
 from backstory.recall.briefs.replies import announces
 from backstory.recall.relevance import subject_words
 
 _READ, _CONSIDERED, _LONGEST = 2500, 8, 260
+_BUILT_LENGTH, _LEAST_ITEMS = 750, 5
 # For this many telling words in a request, its answer has one.
 _DETAILED = 8
 _DID = r"(?:\w{2,}[^e\W]ed|made|built|wrote|rewrote|split|kept)"
 DID = re.compile(rf"{_DID} (?!(?:by|from|in|as|to|on)\b)", re.IGNORECASE)
 # A report is mostly lists, whose items say nothing without their headings. These do.
 CHANGE = re.compile(rf"^{DID.pattern}|\b(?:now|no longer) |\b(?:has|have) been \w+ed\b", re.IGNORECASE)
-_FAULT = re.compile(r"(?:problem|issue|bug|root cause|solution|fix|high|medium): ", re.IGNORECASE)
+_FAULT = re.compile(r"(?:problem|issue|bug|root cause|solution|fix): ", re.IGNORECASE)
 _ROUTINE = re.compile(
     r"^(?:\S+ ){0,5}(?:pass(?:es|ed|ing)?|green|clean|complete|successful|done)(?: now)?(?:[.,!:]| and |$)"
-    r"|^(?:committed|pushed|rebuilt|verified|completed|applied|here|let me|i|my|perfect|good)\b"
-    r"|\b(?:your?|tests? (?:now )?pass\w*|now pass\w*|imports?|lint\w*)\b|been (?:updated|fixed)\W*$|[?!]$",
+    r"|^(?:committed|pushed|rebuilt|verified|completed|applied|here|let me|i|my|perfect|good|unrelated)\b"
+    r"|\b(?:your?|tests? (?:now )?pass\w*|now pass\w*|imports?|lint\w*)\b"
+    r"|been (?:updated|fixed|implemented)\W*$|^(?:fixed|addressed|resolved) (?:all|both|every)\b|[?!]$",
     re.IGNORECASE,
 )
 _LEANS = re.compile(
     r"(?:now )?(?:it|this|that|these|they|both now|also|and|so|which|however)\b"
     r"|\W*→|(?-i:Now [a-z]+s (?:up|the|an?) )",
+    re.I,
+)
+_OWNS_UP = re.compile(
+    r"\b(?:(?:breaks?|broke) (?:\w+ ){0,3}tests?|still fail\w*|(?:is|are) (?:now |still )?failing|revert)\b",
     re.I,
 )
 _BOAST = re.compile(rf"^(?:I(?:['’]ve| have)?(?: successfully| completely)?|Successfully) (?={_DID} )(\w)")
@@ -48,9 +54,25 @@ def report_of(exchange: Turns) -> StoredTurn | None:
     return max(replies, key=lambda one: len(one.text), default=None)
 
 
+def _unqualified(exchange: Turns) -> StoredTurn | None:
+    """No sentence of a report can be quoted alone if another admits that the work is not done."""
+    reply = report_of(exchange)
+    return reply if reply and not _OWNS_UP.search(reply.text) else None
+
+
+def built_in(session: Session, exchange: Turns) -> tuple[str, str] | None:
+    """The head of the report on a plan, with its id. No one sentence tells of so much work."""
+    if not (reply := _unqualified(exchange)):
+        return None
+    lines = [line for line, _ in lines_of(relative(reply.text[:_READ], session)) if _ITEM.match(line)]
+    items = [without_markup(line) for line in lines]
+    told = leading([item if item[-1:] in ".:" else f"{item};" for item in items], _BUILT_LENGTH)
+    return (told.rstrip(";"), reply.id) if len(items) >= _LEAST_ITEMS else None
+
+
 def reached_in(session: Session, exchange: Turns, earlier: Collection[StoredTurn]) -> tuple[str, str] | None:
     """Quote the report, with its id. Agents repeat their `earlier` ones."""
-    if not (reply := report_of(exchange)):
+    if not (reply := _unqualified(exchange)):
         return None
     edits = any(turn.form == "edit" for turn in exchange)
     said = list(statements(relative(reply.text[:_READ], session)))

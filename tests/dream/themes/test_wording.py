@@ -51,6 +51,6 @@ def test_a_summary_falls_back_on_the_files(transport):
     [theme] = dreamed(
         transport,
         "a|api|1|vat|tax.py|Can you check my VAT?|Yes, it was too low.",
-        "a|api|3|vat|tax.py rates.csv|Why is this VAT wrong?|It lacked Norway.",
+        "a|web|3|vat|tax.py rates.csv|Why is this VAT wrong?|It lacked Norway.",
     )
-    assert theme.summary == "Changes to tax.py, rates.csv (2 sessions in api)"
+    assert theme.summary == "Changes to tax.py, rates.csv (2 sessions in api, web)"

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from backstory.dream.commits import message_of
 from backstory.dream.exchanges import Turns, exchanges_of
+from backstory.dream.explanations.finding import Finding, written
+from backstory.dream.prose import CODE_NAME
 from backstory.dream.reports import DID, plain_words, statements
-from backstory.dream.shell import portable, went_well
+from backstory.dream.shell import went_well
 from backstory.model.results import Session, StoredTurn
 from backstory.recall.command_lines import only_looks
 from backstory.recall.relevance import subject_words
@@ -27,14 +29,15 @@ _LIMIT = re.compile(
 )
 
 
-def in_replies(session: Session, turns: Sequence[StoredTurn]) -> Iterator[tuple[str, str, list[str]]]:
-    """Yield what makes each finding the same again, its text, and its turns."""
+def in_replies(session: Session, turns: Sequence[StoredTurn]) -> Iterator[Finding]:
     # What a later commit message leaves out was a detour, and the rest it tells better.
     told = [at for at, turn in enumerate(turns) if (message := message_of(turn)) and message[1]]
     for exchange in exchanges_of([turn for turn in turns[max(told, default=-1) + 1 :] if not turn.thread]):
         if (passed := _pass_after_edits(exchange)) and (found := _cause_and_cure(exchange)):
             cause, cure, cited = found
-            yield cause, portable(f"{cause}\n\nThe fix: {cure}", session), [*cited, passed.id]
+            if CODE_NAME.search(f"{cause} {cure}"):  # or else nobody could find what it speaks of
+                text = written(session, cause.rstrip("."), "fixed", passed, f"The fix: {cure}")
+                yield Finding("lesson", cause, text, [*cited, passed.id])
 
 
 def _pass_after_edits(exchange: Turns) -> StoredTurn | None:

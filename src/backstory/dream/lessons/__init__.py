@@ -66,7 +66,12 @@ def _change(snapshot: Snapshot, project: str | None, seen: Sequence[Observed]) -
     turns = [turn for lesson in [best, *lessons] for turn in lesson.turns]
     if note := find_note(snapshot.connection, snapshot.caller, id):
         return seen_again(note, turns, len(seen), _CURED_AGAIN)
-    return None if _is_saved(snapshot, project, best) else _added(id, project, best.text, turns, seen)
+    if _is_saved(snapshot, project, best):
+        return None
+    latest = seen[-1]
+    # Only a note that belongs to no project needs to name one.
+    place = f" in {latest.project}" if latest.project and not project else ""
+    return _added(id, project, f"{best.text}\n\nSeen{place} on {latest.time:%Y-%m-%d}.", turns, seen)
 
 
 def _access_change(snapshot: Snapshot, project: str | None, seen: Sequence[Observed]) -> Change | None:

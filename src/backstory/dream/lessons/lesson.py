@@ -50,8 +50,8 @@ class Lesson:
             "hook": f"A hook checks each commit. Get {cure} clean first: after that, it passed.",
             "retry": "It is flaky: in several sessions it passed when run again, with no change between.",
             "quoting": f"The shell expands an unquoted pattern itself. Quote it: {passed} worked.",
-            "word": f"That machine does not have it: {passed} worked instead.",
-            "wrapper": "That machine does not have it, so run the command without it.",
+            "word": f"The version that is installed does not have it: {passed} worked instead.",
+            "wrapper": "It is not installed, so run the command without it.",
         }[self.remedy]
         why = f"\n\nThe agent said: “{self.why}”" if self.why else ""
         return f"{failed} failed with {error}. {advice}{why}"

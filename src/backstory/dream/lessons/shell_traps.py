@@ -64,7 +64,9 @@ def _dropped(run: StoredTurn, later: StoredTurn) -> Lesson | None:
         for inner in _stages(later.text) if stage[0] in complaint.groups() else ():
             if 0 < (extra := len(stage) - len(inner)) <= 3 and stage[extra:] == inner:
                 error, failed = complaint[0], f"{' '.join(stage[:extra])} …"
-                return Lesson("wrapper", error, error, failed, [], "", "", [run.id, later.id])
+                return Lesson(
+                    "wrapper", error, error, failed, [], "", "", [run.id, later.id], must_recur=True
+                )
     return None
 
 

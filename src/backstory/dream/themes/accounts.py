@@ -7,10 +7,10 @@ from functools import cached_property
 
 from sqlalchemy import Connection
 
-from backstory.dream.commits import is_upkeep
+from backstory.dream.commits import TEST_FILE, is_upkeep
 from backstory.dream.exchanges import Turns
 from backstory.dream.themes.cues import Cue, closing_replies, cues_of
-from backstory.dream.themes.deeds import TEST_FILE, Cited, Deed, deeds_in
+from backstory.dream.themes.deeds import Cited, Deed, deeds_in
 from backstory.dream.themes.strands import branch_of, strands_of
 from backstory.model.results import Session
 from backstory.recall.briefs.activity import commits_of, files_of, relative
@@ -62,6 +62,14 @@ class Account:
     def is_upkeep(self) -> bool:
         asks = [turn.text[:120] for turn in self.turns if turn.form == "prompt"]
         return not self.deeds and any(map(is_upkeep, [*asks, *commits_of(self.turns)]))
+
+    @property
+    def says_why(self) -> bool:
+        """Bare subjects of commits tell no more than `git log` does."""
+        return any(
+            deed.asked or deed.planned or deed.reached or any(one.why for one in deed.commits)
+            for deed in self.deeds
+        )
 
     @property
     def main_deeds(self) -> list[Deed]:

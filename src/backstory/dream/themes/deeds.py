@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
-from backstory.dream.commits import is_upkeep, message_of, unlabelled
-from backstory.dream.exchanges import Turns, exchanges_of
-from backstory.dream.reports import reached_in, report_of
+from backstory.dream.commits import TEST_FILE, is_upkeep, message_of, unlabelled
+from backstory.dream.exchanges import Turns, exchanges_of, is_undone
+from backstory.dream.reports import built_in, reached_in, report_of
 from backstory.model.results import Session, StoredTurn
 from backstory.recall.briefs.activity import files_of, relative
 from backstory.recall.briefs.asks import ask_in, is_chore, is_paste, plan_title
@@ -15,9 +16,10 @@ from backstory.recall.relevance import subject_words
 
 Cited = tuple[str, str]
 """A text and the id of its turn."""
-TEST_FILE = re.compile(r"(?<![a-z])(?:test|spec)s?(?![a-z])")
 
-_AIM_LENGTH, _MESSAGE_TO_AN_EDIT = 360, 150
+_AIM_LENGTH, _WHY_LENGTH, _MESSAGE_TO_AN_EDIT = 700, 420, 150
+_BEFORE = "Before this work: "
+_SETTING = re.compile(r"#+ (?:context|problem|background|motivation)\b", re.IGNORECASE)
 _ASK_LENGTH, _ASK_WORDS, _REPORTS_RECALLED = 240, 3, 3
 # Such a prompt is an answer to the reply before it, or a verdict on it.
 _ANSWERS = re.compile(r"\W*(?:\d|(?:yes|yeah|no|but|hmm|and|also|this|those|they|option)\b)", re.IGNORECASE)
@@ -35,7 +37,7 @@ class Commit:
 @dataclass(frozen=True, slots=True)
 class Deed:
     edits: int
-    """Those to tests count only where the strand is about its tests."""
+    """Those to tests and documents count only where the strand is about them."""
     asked: Cited | None = None
     """None where the prompt says nothing by itself, as "yes, do that"."""
     planned: Cited | None = None
@@ -49,8 +51,9 @@ class Deed:
 
     @property
     def aim(self) -> str:
-        """What its plan says that it is for."""
-        return "".join(sentences(self.planned[0])[1:2]) if self.planned else ""
+        """What its plan says that it is for, if one sentence does."""
+        aim = "".join(sentences(self.planned[0])[1:2]) if self.planned else ""
+        return aim if aim.endswith(".") and ";" not in aim else ""
 
     @property
     def headlines(self) -> list[Cited]:
@@ -61,7 +64,8 @@ class Deed:
     @property
     def lines(self) -> list[tuple[str, Cited]]:
         """With their labels."""
-        labelled = [("Asked", self.asked), ("Planned", self.planned), ("Reached", self.reached)]
+        planned = "Built to plan" if self.edits else "Planned"
+        labelled = [("Asked", self.asked), (planned, self.planned), ("Reached", self.reached)]
         labelled += [
             ("Committed", (f"{one.subject}. {one.why}" if one.why else one.subject, one.turn))
             for one in self.commits
@@ -72,17 +76,25 @@ class Deed:
 def deeds_in(session: Session, turns: Sequence[StoredTurn]) -> list[Deed]:
     """Upkeep is left out. A commit speaks for all the exchanges that it takes in."""
     edited = {turn.id: files for turn in turns if (files := files_of(session, [turn], "edit"))}
-    code = {id for id, files in edited.items() if not all(map(TEST_FILE.search, files))}
+    code = {id for id, files in edited.items() if not all(map(_is_beside_the_code, files))}
     counted = code if 4 * len(code) > len(edited) else edited.keys()
     deeds: list[Deed] = []
     pending: list[Deed] = []
     reports: list[StoredTurn] = []
     subjects: set[str] = set()
-    for exchange in exchanges_of(turns):
+    exchanges = exchanges_of(turns)
+    for at, exchange in enumerate(exchanges):
         edits = sum(turn.id in counted for turn in exchange)
         reached = reached_in(session, exchange, reports[-_REPORTS_RECALLED:]) if edits or not edited else None
         reports += filter(None, [report_of(exchange)] if edits else [])
-        deed = Deed(edits, _asked(session, exchange), _planned(exchange), reached)
+        if (planned := _planned(exchange)) and edits:
+            reworked = sum(turn.id in counted for its in exchanges[at + 1 :] for turn in its) > edits
+            reached = None if reworked else built_in(session, exchange) or reached
+        deed = Deed(edits, _asked(session, exchange), planned, reached)
+        if reached and is_undone(reached[0], exchanges[at + 1 :]):
+            deed = Deed(edits, planned=planned)
+        elif edits and not (deed.asked or planned) and "\n" in exchange[-1].text:
+            deed = Deed(edits)  # with no request above it, one line of a long report is a fragment
         made = {
             one.subject: one for turn in exchange if (one := _commit(turn)) and one.subject not in subjects
         }
@@ -90,7 +102,8 @@ def deeds_in(session: Session, turns: Sequence[StoredTurn]) -> list[Deed]:
         if commits := [one for one in made.values() if not is_upkeep(one.subject)]:
             # Its message tells it better than a report does, which is of the last step only.
             if any(one.edits for one in pending) or len(commits) > 1 or commits[0].why:
-                deed = Deed(edits + sum(one.edits for one in pending))
+                plan = next((one.planned for one in [*pending, deed] if one.planned), None)
+                deed = Deed(edits + sum(one.edits for one in pending), planned=plan)
             deeds.append(replace(deed, commits=commits))
             pending = []
         elif not (
@@ -99,20 +112,31 @@ def deeds_in(session: Session, turns: Sequence[StoredTurn]) -> list[Deed]:
             pending.append(deed)
     if edited or subjects:
         changes = [one for one in pending if one.edits]
-        return [*deeds, *(one for one in changes if one.planned or one.reached)] or [
-            one for one in changes if one.asked
-        ]
+        told = [*deeds, *(one for one in changes if one.planned or one.reached)]
+        # Several requests without their outcomes would read as a list of open faults.
+        return told or [one for one in changes if one.asked and len(changes) == 1]
     # A session that changed nothing is told of by the first question that it answered.
     return [one for one in pending if one.reached][:1]
 
 
+def _is_beside_the_code(path: str) -> bool:
+    return path.endswith(".md") or bool(TEST_FILE.search(path))
+
+
 def _planned(exchange: Turns) -> Cited | None:
-    """A plan's title, and the paragraph under it that says what it is for."""
+    """A plan's title, and its first section, which says what it is for."""
     if not (plan := next((turn for turn in exchange if turn.form == "plan"), None)):
         return None
-    lines = [line for line, is_prose in lines_of(plan.text[:1500])[1:6] if is_prose and line[0] not in "#-*|"]
-    aim = [one for line in lines[:1] for one in sentences(without_markup(line)) if one.endswith(".")]
-    return f"{unlabelled(plan_title(plan))}. {leading(aim, _AIM_LENGTH).removesuffix(CUT)}".strip(), plan.id
+    lines = [line for line, _ in lines_of(plan.text[:2000].partition("```")[0])[1:]]
+    heading = lines.pop(0) if lines and lines[0].startswith("#") else ""
+    if lines and lines[0].startswith(("- ", "* ")):  # steps, with no word of their purpose
+        lines = []
+    section = [without_markup(line) for line in takewhile(lambda line: line[0] not in "#|", lines)]
+    said = [one if one[-1] in ".:" else f"{one};" for line in section for one in sentences(line)]
+    aim = leading(said, _AIM_LENGTH).removesuffix(CUT).rstrip("; ")
+    # It tells in the present tense of what the work then changed.
+    before = _BEFORE if aim and _SETTING.match(heading) else ""
+    return f"{unlabelled(plan_title(plan))}. {before}{aim}".strip(), plan.id
 
 
 def _commit(turn: StoredTurn) -> Commit | None:
@@ -120,9 +144,8 @@ def _commit(turn: StoredTurn) -> Commit | None:
         return None
     subject, body = message
     opening = sentences(" ".join(re.split(r"\n\s*(?:[-*]|\d\.) ", "\n" + body[0])[0].split())) if body else []
-    return Commit(
-        subject, turn.id, opening[0] if opening and opening[0].endswith(".") else "", len("".join(body))
-    )
+    why = leading(takewhile(lambda one: one.endswith("."), opening), _WHY_LENGTH).removesuffix(CUT).strip()
+    return Commit(subject, turn.id, why, len("".join(body)))
 
 
 def _asked(session: Session, exchange: Turns) -> Cited | None:

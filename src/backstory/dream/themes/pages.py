@@ -1,7 +1,7 @@
 """Write a theme's page, each line with the id of what it quotes."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -50,11 +50,14 @@ def write_page(
         index.connection, index.caller, observations.DIGEST, keys=[session.key for session in told]
     )
     by_model = {digest.key: (digest.data["text"], digest.turn) for digest in digests if digest.data["text"]}
-    lines = list(_projects(accounts, worth, by_model))
+    listed = _listed(notes)
+    # What a listed note quotes is not told again.
+    noted = {one.reference for note in listed if note.author == "dream" for one in note.evidence}
+    lines = list(_projects(accounts, worth, by_model, noted))
     if untold := len(sessions) - len(accounts):
         lines.append(f"- {untold} more sessions, which `backstory themes --json` lists")
     added = _added_sections(index, old, keys) if old else []
-    body = "\n".join([*added, *lines, *_notes(notes)]).strip()
+    body = "\n".join([*added, *lines, *_notes(listed)]).strip()
 
     count = f"{len(sessions)} session{'s' * (len(sessions) != 1)}"
     places = ", ".join(sorted({session.project for session in sessions if session.project}))
@@ -144,44 +147,56 @@ def _keywords(accounts: Sequence[Account], worth: Mapping[str, float]) -> tuple[
 
 
 def _projects(
-    accounts: Sequence[Account], worth: Mapping[str, float], by_model: Mapping[str, Cited]
+    accounts: Sequence[Account], worth: Mapping[str, float], by_model: Mapping[str, Cited], noted: Set[str]
 ) -> Iterator[str]:
     for project in dict.fromkeys(account.session.project for account in accounts):
         its = [account for account in accounts if account.session.project == project]
         yield f"\n## In {_plain(project)}\n" if project else "\n## Sessions\n"
+        room = max(MOST_DEEDS // (sum(bool(one.deeds) for one in accounts) or 1), 2)
+        silent = []
         for account in its:
-            yield from _session(
-                account,
-                max(MOST_DEEDS // (sum(bool(one.deeds) for one in accounts) or 1), 2),
-                by_model.get(account.session.key),
-            )
+            if lines := list(_deeds(account, room, by_model.get(account.session.key), noted)):
+                yield from (_heading(account), *lines)
+            else:
+                silent.append(account.session.key)
+        if silent:
+            yield f"- Sessions with nothing more to tell: {', '.join(silent)}"
         if main := main_files(its, worth)[:MOST_FILES]:
             yield "- Main files: " + ", ".join(f"`{_plain(path)}` ({id})" for path, id in main)
 
 
-def _session(account: Account, room: int, by_model: Cited | None) -> Iterator[str]:
+def _heading(account: Account) -> str:
     session = account.session
     branch = f", branch `{_plain(account.branch)}`" if account.branch else ""
-    yield f"- {account.turns[0].time:%Y-%m-%d}, {session.client}{branch} ({session.key})"
+    return f"- {account.turns[0].time:%Y-%m-%d}, {session.client}{branch} ({session.key})"
+
+
+def _deeds(account: Account, room: int, by_model: Cited | None, noted: Set[str]) -> Iterator[str]:
     if by_model:
         yield _line(DIGEST, by_model)
     largest = sorted(account.main_deeds, key=lambda deed: deed.size)[-room:]
     for deed in account.deeds:
-        lines = [line for line in deed.lines if line[0] == "Committed" or not by_model]
-        for number, (label, cited) in enumerate(lines[: MOST_COMMITS + 1] if deed in largest else ()):
+        if deed not in largest or (deed.asked and deed.asked[1] in noted and not deed.commits):
+            continue
+        lines = [(label, cited) for label, cited in deed.lines if label == "Committed" or not by_model]
+        lines = [(label, cited) for label, cited in lines if cited[1] not in noted]
+        for number, (label, cited) in enumerate(lines[: MOST_COMMITS + 1]):
             # What came of a request stands under it, so that no other is taken for its outcome.
-            yield "  " * bool(number and lines[0][0] in ("Asked", "Planned")) + _line(label, cited)
+            yield "  " * bool(number and (lines[0][0] == "Asked" or label == "Reached")) + _line(label, cited)
 
 
 def _line(label: str, cited: Cited) -> str:
-    return f"  - {label}: {_plain(clipped(cited[0], 480))} ({cited[1]})"
+    return f"  - {label}: {_plain(clipped(cited[0], 860))} ({cited[1]})"
+
+
+def _listed(notes: Sequence[Note]) -> list[Note]:
+    order = {kind: at for at, kind in enumerate(_NOTE_HEADINGS)}
+    return sorted(notes, key=lambda note: (order.get(note.kind, len(order)), note.id))[:MOST_NOTES]
 
 
 def _notes(notes: Sequence[Note]) -> Iterator[str]:
-    order = [*_NOTE_HEADINGS, ""]
-    kinds = {note.id: note.kind if note.kind in _NOTE_HEADINGS else "" for note in notes}
     heading = None
-    for note in sorted(notes, key=lambda note: (order.index(kinds[note.id]), note.id))[:MOST_NOTES]:
+    for note in notes:
         if heading != (heading := _NOTE_HEADINGS.get(note.kind, "Other notes")):
             yield f"\n## {heading}\n"
         link = "" if re.search(r"[][#|^]", note.path) else f" [[{note.path.removesuffix('.md')}]]"

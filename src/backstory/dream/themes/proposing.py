@@ -12,7 +12,7 @@ from backstory.dream.themes.known_notes import KnownNotes, strand_of
 from backstory.dream.themes.likeness import Strand, likeness
 from backstory.dream.themes.meaning import Meaning
 from backstory.dream.themes.pages import DIGEST, write_page
-from backstory.dream.themes.sittings import is_enough, is_substantial
+from backstory.dream.themes.sittings import is_enough, is_substantial, is_worth_a_theme
 from backstory.model.changes import Change, Link, dreamed_id
 from backstory.model.ids import NOTE, SESSION, TURN
 from backstory.model.notes import Note, slug
@@ -68,7 +68,7 @@ class _Dreaming:
             or not (group.themes or group.is_lone)
             or group in edited
             or (group.themes and group is not self.themes[group.themes[0].id])
-            if not group.is_closed and (group.themes or self._is_worth_a_theme(group))
+            if not group.is_closed and (group.themes or is_worth_a_theme(self._accounts(group)))
         ]
         self._place_notes(groups, leads)
         for group in groups:
@@ -129,12 +129,6 @@ class _Dreaming:
     def _accounts(self, group: Group) -> list[Account]:
         anchors = {strand.anchor for strand in group.strands}
         return [Account.read(self.connection, session, anchors) for session in self._sessions(group)]
-
-    def _is_worth_a_theme(self, group: Group) -> bool:
-        accounts = self._accounts(group)
-        # Upkeep makes no theme, nor does it make one of a small job that it followed.
-        working = sum(not account.is_upkeep for account in accounts)
-        return working > 1 or (working == 1 and len(accounts) > 2) or any(map(is_substantial, accounts))
 
     def _sessions(self, group: Group) -> list[Session]:
         own = (schema.sessions.c.key.in_(group.members), schema.sessions.c.parent.is_(None))

@@ -1,9 +1,11 @@
 """Whether a group of sessions is enough for a theme."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from itertools import combinations, starmap
 
+from backstory.dream.commits import only_tidies
 from backstory.dream.explanations.in_commits import in_commits
 from backstory.dream.themes.accounts import Account
 from backstory.dream.themes.cues import TICKET
@@ -14,7 +16,7 @@ from backstory.model.results import Session
 
 # Two sessions have no third to bear them out.
 _TWO_ALIKE = 0.28
-_ERRAND_TURNS = 60
+_SHORTEST_PLAN = 2000
 _SUBSTANTIAL_EDITS, _PLANNED_EDITS = 10, 2
 _ONE_GO = timedelta(hours=16)
 
@@ -27,17 +29,28 @@ def is_enough(group: Group, sessions: Sequence[Session], alike: Callable[[Strand
     pairs = [(a, b) for a, b in combinations(group.strands[-COMPARED:], 2) if a.member != b.member]
     if any(key.startswith(TICKET) for a, b in pairs for key in a.names & b.names):
         return True
-    return not _are_errands_in_one_go(*sittings) and max(starmap(alike, pairs), default=0) >= _TWO_ALIKE
+    return not _are_in_one_go(*sittings) and max(starmap(alike, pairs), default=0) >= _TWO_ALIKE
+
+
+def is_worth_a_theme(accounts: Sequence[Account]) -> bool:
+    # Upkeep makes no theme, nor does it make one of a small job that it followed.
+    working = [account for account in accounts if not account.is_upkeep]
+    # Code that was changed in one repository is in its log already, so a page must have more to say.
+    if len({one.session.project for one in working}) == 1 and any(one.files for one in working):
+        tickets = Counter(key for one in working for key in one.cues if key.startswith(TICKET))
+        working = [one for one in working if one.says_why or any(tickets[key] > 1 for key in one.cues)]
+    return len(working) > 1 or any(map(is_substantial, accounts))
 
 
 def is_substantial(account: Account) -> bool:
-    """Whether one session is a piece of work: it has a plan or several commits, and a line sums it up."""
+    """Whether one session is a piece of work: a finished plan or explained commits, summed up in a line."""
     deeds = account.main_deeds
-    commits = {commit.turn for deed in deeds for commit in deed.commits}
-    lessons = {cited[0] for _, _, cited in in_commits(account.session, account.turns)}
-    if any(deed.aim for deed in deeds):
+    commits = {one.turn for deed in deeds for one in deed.commits if one.why and not only_tidies(one.subject)}
+    plans = {turn.id for turn in account.turns if turn.form == "plan" and len(turn.text) >= _SHORTEST_PLAN}
+    if any(deed.planned and deed.planned[1] in plans and (deed.reached or deed.commits) for deed in deeds):
         least = _PLANNED_EDITS
-    elif len(commits) > 1 and commits - lessons:  # or else a commit or a lesson says all there is to say
+    # A commit that has a note of its own needs no page to repeat it.
+    elif len(commits - {one.turns[0] for one in in_commits(account.session, account.turns)}) > 1:
         least = _SUBSTANTIAL_EDITS
     else:
         return False
@@ -47,14 +60,13 @@ def is_substantial(account: Account) -> bool:
 
 
 def _sittings(sessions: Sequence[Session]) -> list[Session]:
-    """An errand that was run again straight away counts once."""
+    """A job that was run again straight away counts once."""
     kept: list[Session] = []
     for session in sorted(sessions, key=lambda one: (one.started, one.key)):
-        if not any(one.title == session.title and _are_errands_in_one_go(one, session) for one in kept):
+        if not any(one.title == session.title and _are_in_one_go(one, session) for one in kept):
             kept.append(session)
     return kept
 
 
-def _are_errands_in_one_go(first: Session, second: Session) -> bool:
-    are_short = max(first.turns, second.turns) <= _ERRAND_TURNS
-    return are_short and first.project == second.project and second.started - first.ended < _ONE_GO
+def _are_in_one_go(first: Session, second: Session) -> bool:
+    return first.project == second.project and second.started - first.ended < _ONE_GO

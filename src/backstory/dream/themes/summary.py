@@ -21,7 +21,9 @@ _TALK = re.compile(
     r"|^(?:(?:re)?check|review|look|take a look|run|explain|tell|search)\b",
     re.IGNORECASE,
 )
-_ASIDE = re.compile(r" \([^()]*\)|^(?:`[^`]+`:|[A-Z][\w ]{2,20}:) | (?:in|at) `?[\w/.-]+\.\w{1,4}\b[`:\d-]*")
+_ASIDE = re.compile(
+    r" \([^()]*\)|^(?:`[^`]+`:|(?!Before)[A-Z][\w ]{2,20}:) | (?:in|at) `?[\w/.-]+\.\w{1,4}\b[`:\d-]*"
+)
 _TELLS = re.compile(f"{CHANGE.pattern}|^(?:solution|fix): ", re.IGNORECASE)
 _CLAUSE_END = re.compile(
     r"[:;] | [-—] |,? (?:so|instead of|rather than|because|which|while|by \w+ing) |, (?:and|but) "
