@@ -5,7 +5,7 @@ import pytest
 from backstory.dream import explanations
 from backstory.dream.themes import STEP
 from backstory.dream.themes.accounts import Account
-from backstory.dream.themes.sittings import is_substantial
+from backstory.dream.themes.sittings import is_substantial, is_worth_a_theme
 from backstory.dream.themes.summary import summary_of
 from tests.dream.dreaming import SQLITE, dream
 from tests.dream.themes.histories import themes
@@ -117,6 +117,14 @@ FAULT = "The bank rejects a refund of zero cents, so the order could not be canc
 )
 def test_one_session_is_a_piece_of_work_with_a_plan_or_several_commits(lines, is_work):
     assert is_substantial(account(*lines)) == is_work
+
+
+def test_sessions_with_only_bare_commit_subjects_make_no_theme():
+    bare = account(*EDITS, commit("Redeem gift cards"))
+    explained = account(*EDITS, commit("Redeem gift cards", WHY))
+
+    assert not is_worth_a_theme([bare, bare, explained])
+    assert is_worth_a_theme([bare, explained, explained])
 
 
 @SQLITE
