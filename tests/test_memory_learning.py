@@ -69,7 +69,7 @@ def test_so_does_an_agent(shop, transport, home):
     workplace = Workplace(home / "backstory", str(shop))
 
     async def talk():
-        async with Client(build_server(transport, workplace.place, workplace)) as client:
+        async with Client(build_server(transport, workplace)) as client:
 
             async def call(tool, **arguments):
                 return (await client.call_tool(tool, arguments)).content[0].text

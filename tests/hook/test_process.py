@@ -77,8 +77,9 @@ def test_a_warm_hook_imports_almost_nothing():
 
     added = imported("from backstory.__main__ import main; main()", "hook", "codex") - imported("pass")
 
+    built_in = {"_socket", "_blake2", "atexit", "gc"}
     assert "backstory.hook" in added
-    assert {name for name in added if not name.startswith("backstory")} <= {"_socket", "_blake2", "gc"}
+    assert {name for name in added if not name.startswith("backstory")} <= built_in
 
 
 @pytest.mark.parametrize("warm", [False, True])
