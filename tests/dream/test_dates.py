@@ -39,6 +39,7 @@ def on_thursday(text, **how):
         ("The audit is next Monday.", "The audit is on 2026-03-09."),
         ("The audit is next Friday.", "The audit is next Friday (as of 2026-03-05)."),
         ("It was patched 3 days ago.", "It was patched on 2026-03-02."),
+        ("It was patched \uff13 days ago.", "It was patched on 2026-03-02."),
         ("It was patched two weeks ago.", "It was patched around 2026-02-19."),
         ("It began about six months ago.", "It began around September 2025."),
         ("It broke a few days ago.", "It broke a few days ago (as of 2026-03-05)."),
@@ -58,6 +59,8 @@ def test_a_relative_time_becomes_its_date_once(text, expected):
     "text",
     [
         "Yesterday's logs are rotated nightly.",
+        "It was patched f\u0131ve days ago.",
+        "It broke TH\u0130S WEEK, and broke last fr\u0131day.",
         "The report covers last week.",
         "The job exports yesterday's orders.",
         "The picker defaulted to today, as it does by default.",

@@ -278,6 +278,10 @@ def test_a_guess_or_a_quoted_page_is_no_pass(said):
     assert lessons(reply(f"`pytest` failed with {NO_YAML}."), said, client="api") == []
 
 
+def test_a_shell_prompt_with_only_a_fence_after_it_is_no_run():
+    assert lessons(reply("```\n$ ```"), client="api") == []
+
+
 def test_jumbled_turns_yield_only_what_cites_them_and_is_safe():
     rng = random.Random(5)
     lines = [line for case in (*TEACHING.values(), *IDLE.values()) for line in case if isinstance(line, dict)]

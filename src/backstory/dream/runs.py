@@ -51,7 +51,7 @@ def with_runs(turns: Sequence[StoredTurn]) -> list[StoredTurn]:
         if turn.form != "prompt" and _PROMPTED.search(text):
             pieces = _PROMPTED.split(text.replace("```", ""))
             shown = list(zip(pieces[1::2], pieces[2::2], strict=True))
-            awaits_output = not shown[-1][1].strip() and _is_tool_output(turns, at + 1)
+            awaits_output = shown and not shown[-1][1].strip() and _is_tool_output(turns, at + 1)
             found += [_shown(turn, *run) for run in (shown[:-1] if awaits_output else shown)]
         elif turn.form == "tool":
             if at and (command := _announced(turns[at - 1])):

@@ -22,9 +22,11 @@ _NEAR = {
 _PART = "morning|afternoon|evening"
 RELATIVE = re.compile(
     # Touching one of these marks, the word is part of a path, a flag or an identifier.
-    r"(?<![\w/\\.=:@#$%&<{\[-])(?:"
+    r"(?<![\w/\\.=:@#$%&<{\[-])"
+    # Outside ASCII, a Turkish dotless i would pass for "i", and then be found in no table.
+    r"(?a:"
     rf"(?:earlier |later )?(?P<near>{'|'.join(_NEAR)})(?: (?P<part>{_PART}|night))?|this (?P<own>{_PART})"
-    rf"|(?:about |around |roughly )?(?P<count>a couple of|a few|\d{{1,3}}|{'|'.join(NUMBERS)})"
+    rf"|(?:about |around |roughly )?(?P<count>a couple of|a few|(?u:\d{{1,3}})|{'|'.join(NUMBERS)})"
     r" (?P<unit>day|week|month|year)s? (?P<way>ago|from now)"
     rf"|(?P<which>last|this|next) (?P<period>week|month|year|{'|'.join(WEEKDAYS)})"
     r")(?P<whose>['’]s)?(?![\w/\\=(}\]>'’-]|[.:]\w| \((?:as of )?\d{4}-)",
