@@ -48,7 +48,7 @@ def message_of(run: StoredTurn) -> tuple[str, list[str]] | None:
         return subject, []
     before, text = run.text[:at], run.text[at:]
     if before.rstrip(" \t").endswith("\n") and (tags := _HEREDOC.findall(before)):
-        text = re.split(rf"(?m)^\s*{tags[-1]}$", text)[0]
+        text = re.split(rf"(?m)^[^\S\n]*{tags[-1]}$", text)[0]
     else:
         parts, end = [], before.rfind(" -")
         while found := _MESSAGE.match(run.text, end):

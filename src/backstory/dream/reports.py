@@ -37,7 +37,7 @@ _OWNS_UP = re.compile(
     re.I,
 )
 _BOAST = re.compile(rf"^(?:I(?:['’]ve| have)?(?: successfully| completely)?|Successfully) (?={_DID} )(\w)")
-_CODE = re.compile(r"`[^`]*`|\S+[/.]\w\S*")
+_CODE = re.compile(r"`[^`]*`|(?<![^\s`])\S+[/.]\w\S*")
 _ITEM = re.compile(r"[-*•] |\d{1,2}[.)] ")
 _HEADING = re.compile(r"#.*|(?:\S+ )?\*\*[^*]+\*\*:?")
 _LEADS_ON = re.compile(

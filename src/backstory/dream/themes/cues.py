@@ -24,7 +24,7 @@ _MOST_WORDS, _MOST_FILES, _OPENING_WORDS = 40, 12, 9
 _MOST_TICKETS = 3
 _ISSUE = re.compile(r"(?:/(?:issues|pull)/|\b(?:issue|pr|bug)[ -]#?)(\d{1,6})\b", re.IGNORECASE)
 _TICKET_IN_BRANCH = re.compile(r"(?:^|/)(?!issue|bug|pr\b)([a-z]{2,8}-\d{2,6})(?=-[a-z]|$)")
-_PATH = re.compile(r"\S*[/\\](?=[\w.-]+\.\w)|https?://\S+|(?<=\w)\.(?:[a-z]{1,4})\b")
+_PATH = re.compile(r"(?<!\S)\S*[/\\](?=[\w.-]+\.\w)|https?://\S+|(?<=\w)\.(?:[a-z]{1,4})\b")
 
 
 @dataclass(frozen=True, slots=True)
