@@ -33,8 +33,6 @@ _TEMPLATE = 300
 class _Said:
     saying: Saying
     turn: str
-    origin: str
-    """Equal for the copies of one prompt."""
     session: str
     project: str | None
     time: datetime
@@ -48,7 +46,8 @@ def observe(session: Session, turns: Sequence[StoredTurn]) -> Iterator[Observati
         return
     for turn in turns:
         if turn.form == "prompt" and turn.speaker.lower() in (USER, "human") and turn.thread is None:
-            # A program may record all its turns at one time, so there the id must be equal too.
+            # The copies of one prompt have one origin. A program may record all its turns at one time,
+            # so there the id must be equal too.
             moment = f"{turn.time.isoformat()} {turn.source_id if turn.client == 'api' else ''}"
             origin = dreamed_id(NAME, turn.text, None if len(turn.text) > _TEMPLATE else moment)
             for saying in sayings_in(turn.text):
@@ -93,7 +92,7 @@ def _own(snapshot: Snapshot, seen: Sequence[Observed]) -> list[_Said]:
         if one.session in mine:
             saying, origin = Saying(**one.data["saying"]), one.data["origin"]
             said.setdefault(
-                (origin, saying.text), _Said(saying, one.turn, origin, one.session, one.project, one.time)
+                (origin, saying.text), _Said(saying, one.turn, one.session, one.project, one.time)
             )
     return list(said.values())
 

@@ -67,10 +67,7 @@ class Dreamer:
         steering: str = "",
         stopped: Stopped = lambda: False,
     ) -> None:
-        """`folder` is the data folder. For another model, pass `settings.model_copy(update={"model": name})`.
-
-        `stopped` is polled from several threads. Once it is true, the calls under way are ended.
-        """
+        """`folder` is the data folder. Threads poll `stopped`, and end their calls once it is true."""
         self._store, self._caller, self._steering = store, caller, steering
         self._asker, self._keep = Asker(settings, folder, stopped), partial(keep, store)
         self.waiting: dict[str, str] = {}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from backstory.dream.language.asking import Asker
@@ -50,14 +50,12 @@ class Job:
     """How many dreams have tried to read it in vain."""
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Reading:
     session: Session
-    observations: list[Observation] = field(default_factory=list)
-    """All that the model has so far seen in the session. They have been kept already."""
-    waits: str | None = None
+    waits: str | None
     """Why it was not read to its end. It must then stay undreamed."""
-    dropped: list[Dropped] = field(default_factory=list)
+    dropped: list[Dropped]
 
 
 class SessionReader:
@@ -107,7 +105,7 @@ class SessionReader:
             if isinstance(failure, Failed):
                 turn = self.pieces[0][0].turn.id
                 keep([Observation(FAILED, self.session.key, turn, {"times": self._failures + 1})])
-        return Reading(self.session, list(self._observations()), waits, self._dropped)
+        return Reading(self.session, waits, self._dropped)
 
     def _observations(self) -> Iterator[Observation]:
         yield from [self._mark] if self._mark else []

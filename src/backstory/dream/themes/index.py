@@ -67,9 +67,6 @@ class CueIndex:
                 self._rarities[cue] = count, 1.0 if count == COMMON else math.log(self._total / max(count, 2))
         return {cue: self._rarities[cue] for cue in cues}
 
-    def strands(self, key: str) -> list[Strand]:
-        return self.strands_in([key])
-
     def strands_in(self, keys: Collection[str]) -> list[Strand]:
         if missing := [key for key in keys if key not in self._strands]:
             self._strands |= {key: [] for key in missing}

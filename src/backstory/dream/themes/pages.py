@@ -69,7 +69,7 @@ def write_page(
         summary = old.summary
     cited = {*(id for id in ids_in(body) if id.startswith(TURN)), *grounds}
     cited |= {anchor for account in accounts for anchor in account.anchors}
-    cited |= {strand.anchor for key in keys for strand in index.strands(key) if strand.anchor in anchors}
+    cited |= {strand.anchor for strand in index.strands_in(keys) if strand.anchor in anchors}
     return Written(
         Page(name, _plain(summary), _keywords(accounts, worth), body),
         tuple(Evidence("turn", id) for id in sorted(cited)),
