@@ -2,6 +2,7 @@ import pytest
 
 from backstory.dream import lessons, saved
 from backstory.dream.commands import STEP
+from backstory.dream.commands.purposes import usage_of
 from backstory.dream.commands.sightings import sightings_in
 from tests.dream.dreaming import SQLITE, both, dream
 from tests.dream.worklog import ROOT, bad, ok, unstored, work
@@ -139,3 +140,19 @@ def test_a_command_that_a_lesson_gives_is_not_listed_beside_it(transport):
 
     work(transport, works)
     assert dream(transport, lessons.STEP, STEP) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "purpose"),
+    [
+        ("gofmt -l .", "Lint"),
+        ("ruff format --check", "Lint"),
+        ("npm run format:check", "Lint"),
+        ("black --diff .", "Lint"),
+        ("gofmt -l -w .", "Format"),
+        ("npx prettier --write .", "Format"),
+        ("cargo fmt", "Format"),
+    ],
+)
+def test_a_formatter_that_only_checks_does_not_format(command, purpose):
+    assert usage_of(command).purpose == purpose

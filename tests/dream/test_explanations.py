@@ -36,7 +36,7 @@ EDITED = [prompt("The deploy is stuck"), edit("migrate.py")]
 
 
 def found(*lines):
-    return [one.data["text"] for one in observe(*unstored(*lines))]
+    return [one.data["text"] for one in observe(*unstored(*lines)) if one.data.get("stands")]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_stated_cause_whose_fix_passed_is_a_lesson():
 def test_a_commit_that_weighs_a_design_is_a_decision_with_its_files():
     made = commit("Keep a ledger", DESIGN, "Tests: twelve new ones.")
     made["text"] = f"git add {ROOT}/cards.py tests/test_cards.py && {made['text']}"
-    [one] = observe(*unstored(made))
+    [one] = (one for one in observe(*unstored(made)) if one.kind == STEP.name)
 
     assert one.data["kind"] == "decision"
     assert (
@@ -84,11 +84,17 @@ def test_an_answer_about_the_code_is_kept_with_its_question():
     ]
 
 
+def test_an_answer_that_names_no_new_code_repeats_the_one_before():
+    assert found(*ANSWERED, prompt("what decides the tax rate of digital goods?"), reply(ANSWER)) == found(
+        *ANSWERED
+    )
+
+
 def test_a_requirement_that_was_built_is_kept_in_the_persons_words():
     done = "A refund is now capped at the captured amount."
 
     assert found(prompt(REQUIRED), edit("pay.py"), reply(done)) == [
-        f"“{REQUIRED}” (required by the user in shop on 2025-03-01)\n\nDone: {done}"
+        f"“{REQUIRED}” (required by the user in shop on 2025-03-01)\n\nDone at the time: {done}"
     ]
 
 
@@ -103,6 +109,8 @@ NOTHING = {
     "a guessed answer": [prompt(QUESTION), reply(f"Probably so: {ANSWER}")],
     "an answer that finds a bug": [prompt(QUESTION), reply(f"{ANSWER} That is a bug.")],
     "a question about the screen": [prompt("why does this pick the wrong tax rate?"), reply(ANSWER)],
+    "an answer that dangles": [prompt(QUESTION), reply(f"The till does the same thing: {ANSWER}")],
+    "general knowledge": [prompt(QUESTION), reply(ANSWER.replace("`rate_for` in tax.py", "`VAT` law"))],
     "a greeting": [prompt("how are you doing today?"), reply(ANSWER)],
     "a requirement never built": [prompt(REQUIRED), reply("Agreed.")],
     "a requirement taken back": [prompt(REQUIRED), edit("pay.py"), prompt("Undo it"), edit("pay.py")],

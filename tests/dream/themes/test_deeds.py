@@ -107,6 +107,7 @@ FAULT = "The bank rejects a refund of zero cents, so the order could not be canc
         ([PLAN, *EDITS, REPORT, prompt("no, another way"), *EDITS, *EDITS], False),
         ([*EDITS, commit("Redeem gift cards"), *EDITS, commit("Expire unused balances")], False),
         ([*EDITS, commit("Rename the ledger", WHY), *EDITS, commit("Delete dead code", WHY)], False),
+        ([PLAN | {"text": PLAN["text"].replace("Context", "Goal")}, *EDITS, commit("Add gift cards")], False),
         ([PLAN, reply("Shall I start?")], False),
         ([prompt(ASK), *EDITS, *EDITS, REPORT], False),
         ([*EDITS, *EDITS, commit("Redeem gift cards")], False),
@@ -117,6 +118,18 @@ FAULT = "The bank rejects a refund of zero cents, so the order could not be canc
 )
 def test_one_session_is_a_piece_of_work_with_a_plan_or_several_commits(lines, is_work):
     assert is_substantial(account(*lines)) == is_work
+
+
+def test_small_requests_with_no_common_subject_make_no_theme():
+    def asked(*requests):
+        return [
+            account(prompt(one), *EDITS, reply(f"Changed the page to {one.lower()}.")) for one in requests
+        ]
+
+    odd = ["Widen the basket button", "Sort invoices newest first", "Hide empty wish lists", "Round tax down"]
+
+    assert not is_worth_a_theme(asked(*odd))
+    assert is_worth_a_theme(asked(*(f"{one} for wholesale customers" for one in odd)))
 
 
 def test_sessions_with_only_bare_commit_subjects_make_no_theme():

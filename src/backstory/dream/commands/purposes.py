@@ -43,6 +43,9 @@ _SELECTS = re.compile(
     r" (?:-(?:k|t|run|skip|c|o|exec|g)|--(?:grep|tests?|lf|last-failed|help|version|dry-run|list|collect-only"
     r"|no-run|name|testNamePattern|lockfile-only|update\w*)|-Dtest)(?:[= ]|$)|\$|<<"
 )
+# A formatter that is run so changes no file. gofmt and prettier only print, unless told to write.
+_ONLY_CHECKS = re.compile(r"^(?:gofmt|prettier) |[ :_-](?:check|diff|verify|list-different)\b")
+_WRITES = re.compile(r" (?:-w|--write)(?= |$)")
 _TAKES_VALUE = re.compile(
     r"-[mfnpjrCeDW]|--?(?:tags|features|config|project|profile|format|port|filter|group)"
 )
@@ -78,6 +81,8 @@ def usage_of(command: str) -> Usage | None:
     job, arguments = rest[:end], rest[end:].split()
     if job == "run" and not bare.startswith(("cargo", "go", "make", "just", "dotnet", "./", "swift")):
         return None
+    if purpose == "Format" and _ONLY_CHECKS.search(rest) and not _WRITES.search(rest):
+        purpose, job = "Lint", f"{job} check"
     operands = _operands(rest[end:])
     if not operands or job == "compose up":
         return Usage(purpose, job, command)

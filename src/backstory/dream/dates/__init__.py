@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from sqlalchemy import Connection
 
 from backstory.dream.dates.phrases import RELATIVE, dated
+from backstory.dream.explanations.finding import HEADING
 from backstory.dream.peers import coming_notes, revised_ids
 from backstory.dream.step import Snapshot, Step
 from backstory.model.changes import Change
@@ -23,6 +24,9 @@ def words_of(note: Note) -> str:
 
 def with_dates(connection: Connection, note: Note) -> Note:
     if note.kind not in _KINDS or not RELATIVE.search(words_of(note)):
+        return note
+    # A quotation under its own date. There "today" mostly means "as the code is now".
+    if note.author == "dream" and HEADING.search(note.text):
         return note
     versions = list_versions(connection, note.id) if note.version else [note]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from backstory.dream.commits import TEST_FILE
 from backstory.dream.exchanges import Turns, exchanges_of
-from backstory.dream.explanations.finding import Finding, written
+from backstory.dream.explanations.finding import Finding, symbols_in, written
 from backstory.dream.prose import CODE_NAME
 from backstory.dream.runs import GUESS
 from backstory.model.results import Session, StoredTurn
@@ -41,6 +41,10 @@ _OFFERS = re.compile(
     r"|\?\Z|\A-+\Z",
     re.I,
 )
+_DANGLES = re.compile(r"[^.:\n]*\b(?:the same(?: thing| way)?|as (?:before|above|I said))[.:,]", re.I)
+_SOURCE_FILE = re.compile(
+    r"\b[\w-]+\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|swift|php|cs|cpp|[ch]|sh|sql|exs?)\b"
+)
 _DISPUTES = re.compile(
     r"\W*(?:no|but|hmm|wrong|are you sure|that's not)\b|.*\b(?:re-?check|obsolete)\b", re.I
 )
@@ -48,17 +52,21 @@ _DISPUTES = re.compile(
 
 def in_answers(session: Session, turns: Sequence[StoredTurn]) -> Iterator[Finding]:
     exchanges = exchanges_of([turn for turn in turns if not turn.thread])
+    explained: set[str] = set()
     for at, exchange in enumerate(exchanges):
         asked, reply = exchange[0], exchange[-1]
         if (asked.form, reply.form) != ("prompt", "reply") or any(turn.form == "edit" for turn in exchange):
             continue
         if (question := _question(asked.text)) and (answer := _answer(reply.text)):
             later = exchanges[at + 1 :]
-            if not (later and _DISPUTES.match(later[0][0].text)) and not _is_changed(
-                session, exchange, later
-            ):
-                text = written(session, question, "answered", reply, answer)
-                yield Finding("fact", question + answer, text, [reply.id, asked.id])
+            is_disputed = later and _DISPUTES.match(later[0][0].text)
+            stands = not (is_disputed or _is_changed(session, exchange, later))
+            text = written(session, question, "answered", reply, answer)
+            # An answer that names no code of its own is general knowledge, or says again what one before did.
+            names = symbols_in(text) | set(_SOURCE_FILE.findall(answer))
+            if names - explained:
+                yield Finding("fact", question + answer, text, [reply.id, asked.id], stands)
+                explained |= names if stands else set()
 
 
 def _question(prompt: str) -> str | None:
@@ -78,6 +86,8 @@ def _answer(reply: str) -> str | None:
         paragraphs.pop()
     answer = "\n\n".join(paragraphs)
     if not _SHORTEST <= len(answer) <= _LONGEST or GAP in answer or _FINDS_FAULT.search(answer):
+        return None
+    if _DANGLES.match(answer):
         return None
     is_of_the_code = len(set(CODE_NAME.findall(answer))) >= _LEAST_NAMES
     return answer if is_of_the_code and not GUESS.search("".join(paragraphs[:2])) else None

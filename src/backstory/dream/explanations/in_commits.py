@@ -13,7 +13,7 @@ from backstory.recall.briefs.prose import leading, sentences
 
 _FAULT_LENGTH, _REMEDY_LENGTH, _DESIGN_LENGTH = 900, 520, 1300
 _SHORTEST_DESIGN, _MOST_FILES = 400, 4
-_HARM = re.compile(
+HARM = re.compile(
     r"\b(?:fail(?:s|ed|ing|ure)?|reject(?:s|ed)|leak\w*|silently|hang(?:s|ing)?|hung|crash\w*|panic\w*"
     r"|deadlock\w*|misleading|breaking|broke|flak\w+|raced?|stale|wrong\w*|swallow\w+|twice|lost|timed out"
     r"|(?:returns?|got|http) [45]\d\d)\b",
@@ -31,7 +31,7 @@ _DESCRIBES = re.compile(r"[^.,(]*(?:, \w+)? now |(?:when|if) [^.]*, [a-z]+ (?:it
 _GUESSES = re.compile(r"\b(?:maybe|perhaps|probably|possibly|seems?|not sure)\b", re.IGNORECASE)
 # Nobody met the fault: it is what some caller would have done.
 _IMAGINED = re.compile(r"\b(?:An?|Any) [^.,]+ (?:that|who) [^.,]+ (?:would|could) ")
-_ONLY_REPORTS = re.compile(
+ONLY_REPORTS = re.compile(
     r"(?:surface|hint|warn|log)\b|.*\b(?:clear(?:er)?|wording|messaging)\b", re.IGNORECASE
 )
 # A design is told with what it was chosen over, and with what it is meant to achieve.
@@ -40,7 +40,7 @@ _CHOSEN_OVER = re.compile(
     r"|trade-?off|no more|no longer|simplest)\b|\bbefore:",
     re.IGNORECASE,
 )
-_PURPOSE = re.compile(
+PURPOSE = re.compile(
     r"\b(?:because|since|so|but|which|this (?:lets|makes|keeps|avoids|establishes))\b", re.IGNORECASE
 )
 _REVERSES = re.compile(r"(?:stop|revert|undo|no longer)\b", re.IGNORECASE)
@@ -57,25 +57,31 @@ def in_commits(session: Session, turns: Sequence[StoredTurn]) -> Iterator[Findin
     commits = [(turn, *message) for turn in turns if (message := message_of(turn)) and went_well(turn)]
     for number, (turn, subject, body) in enumerate(commits):
         title = unlabelled(subject)
-        if not body or only_tidies(subject) or _ONLY_REPORTS.match(title):
+        if not body or only_tidies(subject) or ONLY_REPORTS.match(title):
             continue
         following = [its[0] for _, _, its in commits[number + 1 : number + 2] if its]
-        paragraphs = list(takewhile(lambda one: not _INVENTORY.match(one), _with_their_lists(body)))
-        if not paragraphs or _GUESSES.search(paragraphs[0]) or any(map(_CORRECTS_THE_LAST.match, following)):
+        paragraphs = told_in(body)
+        if not paragraphs or _GUESSES.search(paragraphs[0]):
             continue
         fault = _fault(paragraphs)
         if told := fault or _design(title, paragraphs):
             files = _added(turn, session)
             listed = "Files: " + ", ".join(f"`{path}`" for path in files) if files else ""
             text = written(session, title[:1].upper() + title[1:], "committed", turn, told, listed)
-            yield Finding("lesson" if fault else "decision", subject + paragraphs[0], text, [turn.id])
+            stands = not any(map(_CORRECTS_THE_LAST.match, following))
+            yield Finding("lesson" if fault else "decision", subject + paragraphs[0], text, [turn.id], stands)
+
+
+def told_in(body: Sequence[str]) -> list[str]:
+    """The paragraphs of a commit's body, unwrapped, up to its bookkeeping."""
+    return list(takewhile(lambda one: not _INVENTORY.match(one), _with_their_lists(body)))
 
 
 def _fault(paragraphs: Sequence[str]) -> str | None:
     fault = paragraphs[0]
     if _ORDER.match(fault) or _DESCRIBES.match(fault) or _IMAGINED.search(fault):
         return None
-    if not (_HARM.search(fault) and _BECAUSE.search(fault)):
+    if not (HARM.search(fault) and _BECAUSE.search(fault)):
         return None
     # Steps that reproduce the fault may come before what was done about it.
     remedy = next((one for one in paragraphs[1:] if "\n1. " not in one and len(one) > 40), "")
@@ -88,7 +94,7 @@ def _design(title: str, paragraphs: Sequence[str]) -> str | None:
         return None
     told = _opening("\n\n".join(paragraphs), _DESIGN_LENGTH)
     is_weighed = _CHOSEN_OVER.search(told) or _REVERSES.match(title)
-    is_reasoned = is_weighed and _PURPOSE.search(told) and CODE_NAME.search(told)
+    is_reasoned = is_weighed and PURPOSE.search(told) and CODE_NAME.search(told)
     return told if is_reasoned and len(told) >= _SHORTEST_DESIGN else None
 
 

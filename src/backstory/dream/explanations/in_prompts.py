@@ -31,13 +31,18 @@ def in_prompts(session: Session, turns: Sequence[StoredTurn]) -> Iterator[Findin
         if asked.form != "prompt" or not (said := _requirement(asked.text)):
             continue
         is_built = any(turn.form == "edit" for its in exchanges[at : at + _SOON] for turn in its)
-        if is_built and not is_undone(said, later):
+        if is_built:
             edits = any(turn.form == "edit" for turn in exchange)
             done = reached_in(session, exchange, ()) if edits else None
             text = written(
-                session, f"“{said}”", "required by the user", asked, f"Done: {done[0]}" if done else ""
+                session,
+                f"“{said}”",
+                "required by the user",
+                asked,
+                f"Done at the time: {done[0]}" if done else "",
             )
-            yield Finding("decision", said, text, [asked.id, *(done[1:] if done else ())])
+            cited = [asked.id, *(done[1:] if done else ())]
+            yield Finding("decision", said, text, cited, stands=not is_undone(said, later))
 
 
 def _requirement(prompt: str) -> str | None:

@@ -32,12 +32,15 @@ _LIMIT = re.compile(
 def in_replies(session: Session, turns: Sequence[StoredTurn]) -> Iterator[Finding]:
     # What a later commit message leaves out was a detour, and the rest it tells better.
     told = [at for at, turn in enumerate(turns) if (message := message_of(turn)) and message[1]]
-    for exchange in exchanges_of([turn for turn in turns[max(told, default=-1) + 1 :] if not turn.thread]):
+    untold = {turn.id for turn in turns[max(told, default=-1) + 1 :]}
+    for exchange in exchanges_of([turn for turn in turns if not turn.thread]):
         if (passed := _pass_after_edits(exchange)) and (found := _cause_and_cure(exchange)):
             cause, cure, cited = found
             if CODE_NAME.search(f"{cause} {cure}"):  # or else nobody could find what it speaks of
                 text = written(session, cause.rstrip("."), "fixed", passed, f"The fix: {cure}")
-                yield Finding("lesson", cause, text, [*cited, passed.id])
+                yield Finding(
+                    "lesson", cause, text, [*cited, passed.id], stands={*cited, passed.id} <= untold
+                )
 
 
 def _pass_after_edits(exchange: Turns) -> StoredTurn | None:

@@ -18,7 +18,7 @@ Cited = tuple[str, str]
 """A text and the id of its turn."""
 
 _AIM_LENGTH, _WHY_LENGTH, _MESSAGE_TO_AN_EDIT = 700, 420, 150
-_BEFORE = "Before this work: "
+BEFORE = "Before this work: "
 _SETTING = re.compile(r"#+ (?:context|problem|background|motivation)\b", re.IGNORECASE)
 _ASK_LENGTH, _ASK_WORDS, _REPORTS_RECALLED = 240, 3, 3
 # Such a prompt is an answer to the reply before it, or a verdict on it.
@@ -135,7 +135,7 @@ def _planned(exchange: Turns) -> Cited | None:
     said = [one if one[-1] in ".:" else f"{one};" for line in section for one in sentences(line)]
     aim = leading(said, _AIM_LENGTH).removesuffix(CUT).rstrip("; ")
     # It tells in the present tense of what the work then changed.
-    before = _BEFORE if aim and _SETTING.match(heading) else ""
+    before = BEFORE if aim and _SETTING.match(heading) else ""
     return f"{unlabelled(plan_title(plan))}. {before}{aim}".strip(), plan.id
 
 

@@ -6,9 +6,11 @@ from datetime import timedelta
 from itertools import combinations, starmap
 
 from backstory.dream.commits import only_tidies
-from backstory.dream.explanations.in_commits import in_commits
+from backstory.dream.explanations.in_commits import PURPOSE, in_commits
+from backstory.dream.reports import plain_words
 from backstory.dream.themes.accounts import Account
 from backstory.dream.themes.cues import TICKET
+from backstory.dream.themes.deeds import BEFORE, Deed
 from backstory.dream.themes.grouping import COMPARED, Group
 from backstory.dream.themes.likeness import Strand
 from backstory.dream.themes.summary import size_told
@@ -16,7 +18,7 @@ from backstory.model.results import Session
 
 # Two sessions have no third to bear them out.
 _TWO_ALIKE = 0.28
-_SHORTEST_PLAN = 2000
+_SHORTEST_PLAN, _SEVERAL_JOBS = 2000, 4
 _SUBSTANTIAL_EDITS, _PLANNED_EDITS = 10, 2
 _ONE_GO = timedelta(hours=16)
 
@@ -39,7 +41,19 @@ def is_worth_a_theme(accounts: Sequence[Account]) -> bool:
     if len({one.session.project for one in working}) == 1 and any(one.files for one in working):
         tickets = Counter(key for one in working for key in one.cues if key.startswith(TICKET))
         working = [one for one in working if one.says_why or any(tickets[key] > 1 for key in one.cues)]
+        if not any(count > 1 for count in tickets.values()) and _are_odd_jobs(working):
+            working = []
     return len(working) > 1 or any(map(is_substantial, accounts))
+
+
+def _are_odd_jobs(accounts: Sequence[Account]) -> bool:
+    """Requests with no plan, reason or branch behind them, and no subject that most of them name."""
+    deeds = [deed for account in accounts for deed in account.deeds]
+    is_one_branch = any(count > 1 for count in Counter(one.branch for one in accounts if one.branch).values())
+    if is_one_branch or any(deed.planned or any(one.why for one in deed.commits) for deed in deeds):
+        return False
+    named = Counter(word for deed in deeds if deed.asked for word in plain_words(deed.asked[0]))
+    return len(deeds) >= _SEVERAL_JOBS and 2 * max(named.values(), default=0) <= len(deeds)
 
 
 def is_substantial(account: Account) -> bool:
@@ -47,16 +61,24 @@ def is_substantial(account: Account) -> bool:
     deeds = account.main_deeds
     commits = {one.turn for deed in deeds for one in deed.commits if one.why and not only_tidies(one.subject)}
     plans = {turn.id for turn in account.turns if turn.form == "plan" and len(turn.text) >= _SHORTEST_PLAN}
-    if any(deed.planned and deed.planned[1] in plans and (deed.reached or deed.commits) for deed in deeds):
+    if any(deed.planned and deed.planned[1] in plans and _tells_more_than_its_plan(deed) for deed in deeds):
         least = _PLANNED_EDITS
     # A commit that has a note of its own needs no page to repeat it.
-    elif len(commits - {one.turns[0] for one in in_commits(account.session, account.turns)}) > 1:
+    elif (
+        len(commits - {one.turns[0] for one in in_commits(account.session, account.turns) if one.stands}) > 1
+    ):
         least = _SUBSTANTIAL_EDITS
     else:
         return False
     return sum(deed.edits for deed in deeds) >= least and 2 * size_told(account) > sum(
         deed.size for deed in deeds
     )
+
+
+def _tells_more_than_its_plan(deed: Deed) -> bool:
+    """What came of it, or why it was needed. A commit with no reason only says the plan again."""
+    has_setting = deed.planned and BEFORE in deed.planned[0]
+    return bool(deed.reached or any(has_setting or PURPOSE.search(one.why) for one in deed.commits))
 
 
 def _sittings(sessions: Sequence[Session]) -> list[Session]:
