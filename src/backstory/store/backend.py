@@ -47,6 +47,9 @@ class Backend(Protocol):
 
     def index_words(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> None: ...
 
+    def count_terms(self, connection: Connection, passages: dict[str, int]) -> None:
+        """Add to each term's count in one statement. A row at a time was a tenth of an ingest."""
+
     def unindex_words(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> None: ...
 
     def clear_words(self, connection: Connection) -> None:

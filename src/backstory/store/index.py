@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, func, insert, select, update
 
@@ -40,13 +41,8 @@ def add_passages(connection: Connection, column: str, by_item: dict[int, list[Pa
     ]
     connection.execute(insert(passages), rows)
     backend_of(connection).index_words(connection, [(row["id"], row["terms"]) for row in rows])  # type: ignore[misc]
-    counts = Counter(term for _, passage in found for term in set(passage.terms))
-    if counts:
-        new = upsert(connection, terms)
-        more = new.on_conflict_do_update(
-            ["term"], set_={"passages": terms.c.passages + new.excluded.passages}
-        )
-        connection.execute(more, [{"term": term, "passages": n} for term, n in sorted(counts.items())])
+    counts = Counter(chain.from_iterable(set(passage.terms) for _, passage in found))
+    backend_of(connection).count_terms(connection, dict(sorted(counts.items())))
     next_revision(connection)
 
 

@@ -149,6 +149,13 @@ class Postgres:
             _columns(rows),
         )
 
+    def count_terms(self, connection: Connection, passages: dict[str, int]) -> None:
+        connection.exec_driver_sql(
+            "INSERT INTO terms (term, passages) SELECT * FROM unnest(%(terms)s::text[], %(more)s::bigint[]) "
+            "ON CONFLICT (term) DO UPDATE SET passages = terms.passages + excluded.passages",
+            {"terms": list(passages), "more": list(passages.values())},
+        )
+
     def unindex_words(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> None:
         its = f"({_GIVEN}) gone WHERE (postings.term, postings.block) = (gone.term, gone.block)"
         left = "ARRAY(SELECT id FROM unnest(postings.ids) id WHERE id <> ALL(%(ids)s::integer[]))"

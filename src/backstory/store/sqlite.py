@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 from sqlalchemy import URL, Connection, Table, create_engine, event
 from sqlalchemy.dialects.sqlite import Insert
@@ -96,6 +97,13 @@ class Sqlite:
 
     def index_words(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> None:
         connection.exec_driver_sql("INSERT INTO words (rowid, terms) VALUES (?, ?)", list(rows))
+
+    def count_terms(self, connection: Connection, passages: dict[str, int]) -> None:
+        connection.exec_driver_sql(
+            "INSERT INTO terms (term, passages) SELECT key, value FROM json_each(?) WHERE true "
+            "ON CONFLICT (term) DO UPDATE SET passages = passages + excluded.passages",
+            (orjson.dumps(passages).decode(),),
+        )
 
     def unindex_words(self, connection: Connection, rows: Sequence[tuple[int, str]]) -> None:
         sql = "INSERT INTO words (words, rowid, terms) VALUES ('delete', ?, ?)"
@@ -187,5 +195,7 @@ def _restore_journal(connection: sqlite3.Connection, _record: Any) -> None:
 
 def _configure(connection: sqlite3.Connection, _record: Any) -> None:
     connection.executescript(
-        "PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000"
+        "PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON; PRAGMA synchronous=FULL; PRAGMA cache_size=-16000;"
+        # Each batch of an ingest rewrites the same pages of the indexes, and a checkpoint copies them once.
+        "PRAGMA wal_autocheckpoint=4000"
     )
