@@ -82,8 +82,11 @@ def test_the_folder_keeps_the_last_three_and_forget_deletes_them(run, store):
     assert [str(path) for path in backups.backups_in(store.parent)] == made[2:]
     run("restore", "--yes")
 
+    (others := store.with_name("backup-invoices.db")).touch()
+
     assert run("forget", note.id, "--yes", "--json").json["backups"] == 4
 
+    assert others.exists()
     assert not any(b"uokkazebra" in path.read_bytes() for path in store.parent.iterdir() if path.is_file())
 
 

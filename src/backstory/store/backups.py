@@ -15,6 +15,7 @@ from backstory.store.sqlite_errors import code_of, is_damage
 
 KEPT = 3
 _PATIENCE = 5
+_COPY = re.compile(r"(?:backup-.+-\d+-\d{8}-\d{6}|before-upgrade-\d+|replaced-\d{8}-\d{6}-\d{6})\.db")
 _COUNTS = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM notes)"
 
 
@@ -51,10 +52,8 @@ def _numbered(folder: Path, store: str | None, ending: str) -> list[tuple[int, P
 
 
 def copies_in(folder: Path) -> list[Path]:
-    """Every whole copy that lies beside the store, finished or not."""
-    return [
-        path for kind in ("backup", "before-upgrade", "replaced") for path in folder.glob(f"{kind}-*.db*")
-    ]
+    """Every whole copy of ours beside the store, finished or not. The folder may hold others' files too."""
+    return [path for path in folder.glob("*.db*") if _COPY.match(path.name)]
 
 
 def write_backup(store_file: Path, target: Path) -> None:
