@@ -177,6 +177,7 @@ events = Table(
     Column("session", Text, index=True),
     Column("amount", Float),
     Column("details", JSON, nullable=False),
+    Index("ix_events_kind_time", "kind", "time"),
     sqlite_autoincrement=True,
 )
 

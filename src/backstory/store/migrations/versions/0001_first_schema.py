@@ -65,6 +65,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_events_kind", "events", ["kind"])
+    op.create_index("ix_events_kind_time", "events", ["kind", "time"])
     op.create_index("ix_events_session", "events", ["session"])
     op.create_table(
         "jobs",
