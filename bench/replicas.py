@@ -190,6 +190,8 @@ def run(clients: int, seconds: float, *, keeps_keys: bool = True) -> Figures:
                 at_kill = after(1 / 4, "writes on two replicas")
                 replicas[0].close()
                 replicas[0].start()
+                # A server that finds no database as it starts says so and ends.
+                wait_until(replicas[0].is_healthy, "the killed replica to return")
                 at_crash = after(1 / 2, "writes after the kill")
                 postgres.restart("immediate")
                 wait_until(lambda: all(one.is_healthy() for one in replicas), "the replicas to recover")
