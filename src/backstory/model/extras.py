@@ -5,7 +5,13 @@ import sys
 from importlib.util import find_spec
 
 # Any other extra is named after its package.
-_PACKAGES = {"adk": "google-adk", "plot": "matplotlib", "postgres": "psycopg[binary]", "window": "pywebview"}
+_PACKAGES = {
+    "adk": "google-adk",
+    "mem0": "mem0ai",
+    "plot": "matplotlib",
+    "postgres": "psycopg[binary]",
+    "window": "pywebview",
+}
 
 
 def install_command(package: str) -> str:
