@@ -8,6 +8,7 @@ import click
 from backstory.cli import options, stores
 from backstory.cli.terminal import can_ask, harmless, notice, print_json, say_done, warn
 from backstory.cli.wording import count, moment, short_path, size
+from backstory.home import expanded
 from backstory.model.errors import InputError
 
 
@@ -36,7 +37,7 @@ def backup(path: Path | None, as_json: bool) -> None:
 
 def names_a_file(given: str) -> bool:
     """A note is named by its id or by a path that ends in .md, which may also be a file of a vault."""
-    path = Path(os.path.expanduser(given))  # noqa: PTH111 - pathlib raises on an unknown user
+    path = Path(expanded(given))
     return bool(given) and path.suffix != ".md" and (path.suffix == ".db" or os.path.lexists(path))
 
 

@@ -14,22 +14,23 @@ from backstory.local.resident import stop_resident
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.scopes import Caller
 from backstory.operations.backups import NOT_SQLITE
-from backstory.routing.mapping import mapped_store
+from backstory.routing.mapping import store_for
 from backstory.routing.router import Router
-from backstory.settings import PRIVATE, load_settings
+from backstory.settings import load_settings
 from backstory.store.backend import FILE_NAME
 from backstory.store.backups import Restored, backups_in, restore_backup
 from backstory.vault import start_afresh
 
 
 def store_name(caller: Caller) -> str:
-    return caller.store or mapped_store(load_settings(Path(data_folder())), caller.folder) or PRIVATE
+    return store_for(load_settings(Path(data_folder())), caller)
 
 
 def store_file(caller: Caller) -> Path:
     """Go by the settings alone."""
-    data, name = Path(data_folder()), store_name(caller)
+    data = Path(data_folder())
     settings = load_settings(data)
+    name = store_for(settings, caller)
     if name not in settings.store_names:
         raise InputError(f"There is no store {name!r}. `backstory stores` lists them.")
     if settings.store(name).url or settings.store(name).read_only:

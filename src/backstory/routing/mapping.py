@@ -2,6 +2,7 @@
 
 from backstory.model import paths
 from backstory.model.projects import Place
+from backstory.model.scopes import Caller
 from backstory.repositories.places import locate
 from backstory.routing.ignoring import depth_covered, depth_surely_covered
 from backstory.settings import PRIVATE, Settings
@@ -24,6 +25,11 @@ def mapped_store(settings: Settings, folder: str | None, place: Place | None = N
         if any(depths.values()):
             return max(depths, key=depths.__getitem__)
     return None
+
+
+def store_for(settings: Settings, caller: Caller) -> str:
+    """The store that takes a caller's writes. The settings alone decide, so no store need open."""
+    return caller.store or mapped_store(settings, caller.folder) or PRIVATE
 
 
 def is_read_only(settings: Settings, folder: str | None, place: Place | None) -> bool:

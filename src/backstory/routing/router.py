@@ -16,7 +16,7 @@ from backstory.operations import perform
 from backstory.repositories.places import locate
 from backstory.routing import attached
 from backstory.routing.ignoring import is_ignored
-from backstory.routing.mapping import mapped_store
+from backstory.routing.mapping import mapped_store, store_for
 from backstory.routing.outbound import UnmappedError
 from backstory.routing.sending import Sending
 from backstory.routing.spec import ProjectSpec, spec_at
@@ -78,7 +78,7 @@ class Router:
     @cached_property
     def name(self) -> str:
         """The store that takes this caller's writes."""
-        return self.caller.store or self._store_of(self.caller.folder) or PRIVATE
+        return store_for(self.settings, self.caller)
 
     @cached_property
     def _spec(self) -> ProjectSpec | None:

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from backstory.model.errors import BackstoryError
-from backstory.model.locations import PRIVATE
+from backstory.model.locations import PRIVATE as PRIVATE
 from backstory.model.redaction import redact
 from backstory.model.results import Hit
 from backstory.model.scopes import Caller
 from backstory.model.validation import MAX_QUERY
 from backstory.routing.interleaving import by_rank
-from backstory.routing.mapping import mapped_store
+from backstory.routing.mapping import store_for
 from backstory.routing.outside.tokens import saved_tokens
 from backstory.settings import load_settings
 from backstory.settings.sources import Source
@@ -41,7 +41,7 @@ class Outside:
         settings = load_settings(self.data)
         if not settings.sources or os.environ.get(AS_SOURCE):
             return {}
-        store = self.caller.store or mapped_store(settings, self.caller.folder) or PRIVATE
+        store = store_for(settings, self.caller)
         return {
             name: source
             for name, source in settings.sources.items()

@@ -20,6 +20,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CONNECTION_CLOSED, Implementation
 
+from backstory.home import expanded
 from backstory.model.errors import BackstoryError
 from backstory.recall.briefs.layout import inline
 from backstory.recall.briefs.prose import clipped
@@ -91,7 +92,7 @@ class Conversation(Generic[T]):
 
     def _program(self) -> StdioServerParameters:
         program, *arguments = self._source.command
-        program = os.path.expanduser(program)  # noqa: PTH111 - pathlib raises on an unknown user
+        program = expanded(program)
         return StdioServerParameters(
             command=sys.executable,
             args=["-I", "-S", _GUARD, str(MOST_BYTES), shutil.which(program) or program, *arguments],
