@@ -27,7 +27,7 @@ def backup(path: Path | None, as_json: bool) -> None:
     from backstory.local.restoring import store_name
     from backstory.operations.backups import Backup
 
-    named = path and str(path.expanduser().absolute())
+    named = path and str(Path(expanded(path)).absolute())
     made = stores.open_here().call("back_up", Backup, path=named, name=store_name(stores.seated()))
     if as_json:
         print_json(made)

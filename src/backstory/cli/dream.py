@@ -14,6 +14,7 @@ from backstory.cli import options, stores
 from backstory.cli.dream_diff import draw_changes, draw_list, draw_summary, status_line
 from backstory.cli.terminal import can_ask, console_on, notice, print_json, say, warn
 from backstory.cli.wording import count, short_path
+from backstory.home import expanded
 from backstory.model.dreams import Dream, DreamProgress, DreamStatus, Proposal
 from backstory.model.errors import InputError
 from backstory.model.projects import Place
@@ -116,7 +117,7 @@ def _agree_on_cost(estimate: object, yes: bool) -> None:
 def _copy_of(router: "Router", folder: Path) -> Transport:
     from backstory.local.dream_trial import copied
 
-    copy = copied(router.stores.context(router.name, router.caller), folder.expanduser().absolute())
+    copy = copied(router.stores.context(router.name, router.caller), Path(expanded(folder)).absolute())
     return click.get_current_context().with_resource(closing(copy))
 
 

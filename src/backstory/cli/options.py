@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from backstory.cli.terminal import notice
+from backstory.home import expanded
 from backstory.model.errors import InputError
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
@@ -89,7 +90,7 @@ def name_or_folder(given: str) -> str | Place:
     """A bare word is a name even where a folder has it, so that it means the same everywhere."""
     if not given.strip():
         raise ValueError("Give a project's name, or a folder such as `.`")
-    path = os.path.expanduser(given)  # noqa: PTH111 - pathlib would drop the ./ that marks a folder
+    path = expanded(given)  # pathlib would drop the ./ that marks a folder
     has_separator = "/" in path or os.sep in path
     if os.path.isabs(path) or path in (".", "..") or (has_separator and os.access(path, os.F_OK)):  # noqa: PTH117
         click.get_current_context().meta[FOLDER] = os.path.abspath(path)  # noqa: PTH100

@@ -7,6 +7,7 @@ from backstory.cli import options, stores
 from backstory.cli.forget import clear_copies, listed, report_remains
 from backstory.cli.terminal import can_ask, complain, notice, print_json, say, say_done, warn
 from backstory.cli.wording import count, short_path, size
+from backstory.home import expanded
 from backstory.model.errors import InputError
 from backstory.model.projects import Place
 from backstory.model.results import Exported, Merged
@@ -23,7 +24,7 @@ def export(file: Path, caller: Caller, as_json: bool) -> None:
     """
     if str(file) == "-":
         raise InputError("An export is written to a file. Name one, such as memory.jsonl.gz.")
-    written = stores.open_here(caller).call("export", Exported, path=str(file.expanduser().absolute()))
+    written = stores.open_here(caller).call("export", Exported, path=str(Path(expanded(file)).absolute()))
     if as_json:
         print_json(written)
     else:
@@ -45,7 +46,7 @@ def import_(
     """
     from backstory.operations.export_file import is_export
 
-    path = path.expanduser().absolute()
+    path = Path(expanded(path)).absolute()
     if not is_export(path):
         _import_notes(path, project, dry_run, caller, as_json)
         return

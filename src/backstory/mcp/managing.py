@@ -8,6 +8,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from pydantic import Field
 from pydantic_core import to_json
 
+from backstory.home import expanded
 from backstory.mcp import pages
 from backstory.mcp.definitions import DESTROYS, READS, TerseServer
 from backstory.memory import Memory
@@ -75,7 +76,7 @@ def build_managing_server(memory: Memory) -> MCPServer:
         from backstory.operations.export_file import is_export
 
         verb = "Would import" if dry_run else "Imported"
-        if action == "import" and not is_export(Path(path).expanduser()):
+        if action == "import" and not is_export(Path(expanded(path))):
             return _report(verb, memory.import_notes(path, project=project or None, dry_run=dry_run))
         if project or (dry_run and action == "export"):
             raise ToolError(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from backstory.home import expanded
 from backstory.model.projects import Place
 from backstory.model.validation import storable
 
@@ -49,6 +50,6 @@ def _globs(pattern: str, fold: Callable[[str], str] = str.casefold) -> set[str]:
 
 def _spellings(path: str, fold: Callable[[str], str] = str.casefold) -> set[str]:
     """As written and with links followed. Case is dropped, since ignoring too little is the worse error."""
-    path = os.path.expanduser(path.replace("\0", "").encode(errors="replace").decode())  # noqa: PTH111
+    path = expanded(path.replace("\0", "").encode(errors="replace").decode())
     paths = {path, os.path.realpath(path)} if os.path.isabs(path) else {path}  # noqa: PTH117
     return {fold(str(PurePosixPath(one.replace("\\", "/")))) for one in paths}

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
-from backstory.home import data_folder
+from backstory.home import data_folder, expanded
 from backstory.model.errors import InputError
 from backstory.model.locations import PRIVATE as PRIVATE
 from backstory.model.locations import STORE_NAME, Location, label_of, store_in, with_store
@@ -123,7 +123,7 @@ class Settings(Section):
 
     def store_folder(self, data: Path, name: str) -> Path:
         path = "" if name == PRIVATE else self.store(name).path or f"stores/{name}"
-        return data / os.path.expanduser(path)  # noqa: PTH111 - pathlib raises on an unknown user
+        return data / expanded(path)
 
     def server_folder(self, data: Path, name: str) -> Path:
         """Where this machine keeps its key to a server's store, and its record of what it sent."""
@@ -149,7 +149,7 @@ class Settings(Section):
 
 
 def _spelled(path: str | Path) -> str:
-    return os.path.realpath(os.path.expanduser(path)).casefold()  # noqa: PTH111
+    return os.path.realpath(expanded(path)).casefold()
 
 
 def load_settings(folder: Path) -> Settings:

@@ -21,6 +21,7 @@ from backstory.dream.language.provider import (
     refusal,
     too_slow,
 )
+from backstory.home import expanded
 from backstory.settings.language_model import LanguageModel
 
 _STATUSES = {
@@ -37,7 +38,7 @@ class _Program:
 
     def __init__(self, settings: LanguageModel) -> None:
         self.settings = settings
-        found = shutil.which(os.path.expanduser(settings.program or self.name))  # noqa: PTH111
+        found = shutil.which(expanded(settings.program or self.name))
         if found is None:
             raise NoAnswer(
                 f"The program {settings.program or self.name} was not found. "

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from backstory.model.errors import BackstoryError
-from backstory.model.locations import PRIVATE as PRIVATE
 from backstory.model.redaction import redact
 from backstory.model.results import Hit
 from backstory.model.scopes import Caller
