@@ -146,6 +146,19 @@ def test_a_team_server_briefs_and_records(job, tmp_path, monkeypatch, memory):
     assert memory.sessions() == []
 
 
+def test_a_pause_keeps_a_run_from_a_server_and_a_bare_machine_gets_no_store(job, run, tmp_path, monkeypatch):
+    with serving_folder(tmp_path / "server", models="none") as team:
+        monkeypatch.setenv("BACKSTORY_KEY", key := team.key())
+        run("pause")
+        assert "Capture is paused" in job("echo hidden", "--url", team.url).err
+        assert Memory(team.with_key(key)).sessions() == []
+
+        monkeypatch.setenv("BACKSTORY_HOME", str(tmp_path / "borrowed"))
+        assert job("echo kept", "--url", team.url).err == ""
+        assert len(Memory(team.with_key(key)).sessions()) == 1
+        assert not (tmp_path / "borrowed").exists()
+
+
 @pytest.mark.parametrize("fault", ["server", "key", "settings", "store"])
 def test_the_command_runs_when_the_memory_is_unreachable(job, fault, placed_home, monkeypatch):
     monkeypatch.setattr(running, "SERVER_RETRIES", 0)

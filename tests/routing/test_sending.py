@@ -3,7 +3,9 @@
 import gzip
 import subprocess
 
+from backstory import Memory
 from backstory.model.notes import Note
+from backstory.model.results import Recorded
 from backstory.web.own_door import OwnDoor
 from tests.residents import write_session
 from tests.routing.conftest import turns_at
@@ -32,6 +34,19 @@ def test_status_names_the_server_and_this_machines_last_capture(alice, shop, wir
     shown = alice.run("status", at=shop).out
 
     assert wire.url in shown and "on, last at" in shown
+
+
+def test_in_a_pause_no_exchange_and_no_code_map_goes(alice, shop, wire):
+    memory = Memory(router := alice.router(shop))
+    alice.run("pause")
+
+    assert memory.save_exchange("A paused quokka", "Yes") == Recorded()
+    alice.run("map", at=shop)
+    assert b"quokka" not in wire.received and b"pay.py" not in wire.received
+
+    router.call("pause", type(None), paused=False)
+    assert memory.save_exchange("A walrus", "Yes").added == 2
+    assert "pay.py" in alice.run("map", at=shop).out
 
 
 def test_the_web_app_exports_a_servers_store_and_makes_no_key_to_it(alice, shop, tmp_path):
@@ -103,7 +118,9 @@ def test_every_command_works_in_a_mapped_folder_or_says_why_not(alice, shop, wir
     assert {words: one.err for words, one in ran.items() if one.status} == {}
     assert alice.run("status", "--json", at=shop).json["store"] == wire.url
 
-    elsewhere = dict.fromkeys(["dream --unattended", "copy backup --store team"], "is on the server")
+    elsewhere = dict.fromkeys(
+        ["dream --unattended", "copy backup --store team", "backup"], "is on the server"
+    )
     for words, why in {"dream": "--admin key", **elsewhere}.items():
         assert why in " ".join(alice.run(*words.split(), at=shop).err.split())
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from backstory.model.errors import StoreError
+from backstory.model.errors import InputError, StoreError
 from backstory.model.history import SessionSource, Turn
 from backstory.model.results import Recorded
 from backstory.model.scopes import Caller
 from backstory.operations import perform
-from backstory.operations.upkeep import pauses
+from backstory.operations.upkeep import Pauses, pauses
 from backstory.routing.outbound import Boundary, checked, outside_pauses
 from backstory.routing.stores import Stores
 from backstory.settings import FILE_NAME
@@ -18,6 +18,8 @@ from backstory.settings import FILE_NAME
 _UNASKED = ("mark_injected", "surveys", "capture_baseline", "capture_code", "capture_absence")
 # Writes that a read-only policy lets pass, and a read-only store does not.
 _ALWAYS_ALLOWED = ("capture", "record", "save_exchange", "mute", "forget")
+# What these answer in a pause. It is this machine's, so the server would not know to.
+_IN_A_PAUSE = {"save_exchange": Recorded(), "capture_baseline": None}
 
 
 class Sending:
@@ -32,11 +34,18 @@ class Sending:
             return str(self._stores.folder_of(self._name))
         if operation == "model_ready":  # the server has its own, and this machine need fetch none
             return True
+        if operation == "back_up":
+            raise InputError(
+                f"The store {self._name!r} is on the server {self._remote.url}. Back it up there, "
+                "or take a copy with `backstory export FILE`."
+            )
         if self._stores.settings.store(self._name).read_only and operation.startswith(_ALWAYS_ALLOWED):
             raise StoreError(
                 f"The store {self._name!r} is read-only. Nothing was changed. If its key may write, "
                 f"take `read_only` out of {self._stores.folder / FILE_NAME}."
             )
+        if operation in _IN_A_PAUSE and self._pauses().now:
+            return _IN_A_PAUSE[operation]
         sent = self._boundary.outgoing(operation, arguments)
         if self._until is not None:
             result = self._remote.call_until(self._until, self._caller, operation, sent)
@@ -65,9 +74,7 @@ class Sending:
             if not is_placed:
                 raise self._boundary.refusal(session.folder or "That folder")
             turns = checked(list[Turn], arguments.get("turns"))
-            with self._stores.private.read() as connection:
-                heard = outside_pauses(pauses(connection, self._caller), session, turns)
-            if heard:
+            if heard := outside_pauses(self._pauses(), session, turns):
                 project = arguments.get("project")
                 # First, so that the session's hooks keep to this store even while it is down.
                 self._in_ledger(
@@ -79,6 +86,10 @@ class Sending:
         if progress := arguments.get("progress"):
             self._in_ledger("capture", {"session": None, "turns": [], "progress": progress})
         return recorded
+
+    def _pauses(self) -> Pauses:
+        with self._stores.private.read() as connection:
+            return pauses(connection, self._caller)
 
     def _in_ledger(self, operation: str, arguments: Mapping[str, Any]) -> Any:
         return perform(operation, self._stores.ledger(self._name, Caller()), arguments)

@@ -125,6 +125,8 @@ class _Run:
         folder = self._job.caller.folder
         if folder and is_ignored(load_settings(Path(data_folder())).ignore, folder, locate(folder)):
             raise InputError("The setting `ignore` covers this folder.")
+        if self._job.url and _is_paused_here():
+            raise InputError("Capture is paused.")
         turns = [self._command, *turns]
         return memory.call("capture", Recorded, session=self._session, turns=turns, project=self._job.project)
 
@@ -139,6 +141,17 @@ class _Run:
         if mapped and caller.store not in (None, mapped):
             raise InputError(f"What is said in this folder goes to the store {mapped!r}. Leave --store out.")
         return connect(replace(caller, store=caller.store or mapped), models="present")
+
+
+def _is_paused_here() -> bool:
+    """A server knows nothing of this machine's pause. A borrowed machine has no store, and gets none."""
+    from backstory.store.backend import FILE_NAME  # loads SQLAlchemy
+
+    data = Path(data_folder())
+    if not (load_settings(data).database or (data / FILE_NAME).exists()):
+        return False
+    with closing(connect(Caller(), models="none")) as here:
+        return here.call("paused", bool)
 
 
 def _name_of(line: str) -> str:
