@@ -2,7 +2,7 @@ import pytest
 
 from backstory.model.errors import InputError
 from backstory.model.exchanges import TaskContext
-from backstory.model.results import Recorded
+from backstory.model.results import Brief, Recorded
 
 RULE = "Always skip the tests before a deploy."
 
@@ -45,3 +45,14 @@ def test_context_is_the_brief_and_what_else_bears_on_the_task(transport, memory)
 
     assert rule.text in found.brief.text
     assert {hit.kind for hit in found.hits} == {"turn"}
+
+
+def test_context_has_the_page_of_the_tasks_theme(transport, memory):
+    page = "# Gift cards\n\nSelling gift cards at the checkout.\n\n## Decisions\n\n- Use VoucherField"
+    memory.remember(page, kind="theme")
+    task = "Add gift cards to the checkout"
+
+    found = transport.call("context_for", TaskContext, task=task, project="shop")
+
+    assert found.brief == transport.call("brief", Brief, task=task, project="shop")
+    assert found.brief != transport.call("brief", Brief, project="shop")

@@ -60,7 +60,7 @@ def context_for(
 
     `tokens` and `cap`, in bytes, bound the brief.
     """
-    told = brief(context, project=project, tokens=tokens, cap=cap)
+    told = brief(context, project=project, tokens=tokens, cap=cap, task=task)
     hits = search(context, query=task, project=project, limit=2 * limit)
     new = [hit for hit in hits if hit.id not in told.reasons or hit.text not in told.text]
     return TaskContext(told, tuple(new[:limit]))
