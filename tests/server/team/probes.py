@@ -68,9 +68,9 @@ def _reads(public, users, roles):
     asked = "Where do deploys of the shop go?"
     yield from map(get, ("/health", "/metrics", "/v1/whoami", "/openapi.json"))
     for name in (
-        *("sessions", "paused", "tasks", "conflicts", "themes", "skills", "status", "projects", "progress"),
-        *("model_ready", "unreached", "folders", "project_folders", "surveys", "vault_view", "vault_state"),
-        *("dream_status", "dream_progress", "list_dreams", "show_dream", "dream_estimate", "embed", "refine"),
+        *("sessions", "tasks", "conflicts", "themes", "skills", "status", "projects"),
+        *("unreached", "project_folders", "surveys", "vault_view", "vault_state"),
+        *("dream_status", "dream_progress", "list_dreams", "show_dream", "dream_estimate", "embed"),
     ):
         yield op(name)
     yield op("search", query=asked, project="shop", explain=True)
@@ -93,8 +93,6 @@ def _reads(public, users, roles):
     yield op("advice", project="shop")
     yield op("last", session="told", limit=10)
     yield op("needs_brief", client="codex", session="new")
-    yield op("session_folder", client="codex", session="zanzibar")
-    yield op("repository_folders", remote=SHOP["remote"])
     yield op("code_map", project="shop", path="deploy")
     yield op("capture_baseline", folder="/alice/shop", project=SHOP)
     for name, argument in (("hand_off", "session"), ("show", "id")):

@@ -117,6 +117,19 @@ def test_each_limit_is_named_and_nothing_is_saved(home):
         assert http.post("/v1/status").json()["turns"] == 0
 
 
+def test_hits_are_cut_to_the_limit_however_the_number_is_written(served, monkeypatch):
+    monkeypatch.setattr("backstory.server.team.limits.MOST_HITS", 2)
+    http = served.http(served.key())
+    for place in ("staging", "billing", "search"):
+        http.post("/v1/remember", json={"text": f"The walrus guards {place}"})
+
+    def search(limit):
+        return http.post("/v1/search", json={"query": "walrus", "limit": limit})
+
+    assert [len(search(limit).json()) for limit in (1, 9, 9.0, "9")] == [1, 2, 2, 2]
+    assert search("many").status_code == 422
+
+
 def test_a_time_that_could_not_be_read_back_is_refused(served):
     http, never = served.http(served.key()), "9999-12-31T23:59:59-23:00"
     session = {"client": "codex", "source_id": "s1", "time": "2026-03-02"}

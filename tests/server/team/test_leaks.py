@@ -168,7 +168,7 @@ def test_what_is_hidden_shapes_no_page(built, tmp_path):
 def test_its_keepers_do_see_what_is_marked(built, tmp_path):
     with copy_of(built, "full", tmp_path) as server:
         http = server.http(built.keys["alice"])
-        shown = {probe.name for probe in probes(built)[:70] if MARK in send(http, probe).text}
+        shown = {probe.name for probe in probes(built)[:63] if MARK in send(http, probe).text}
 
     reads = ("search", "brief", "notes", "tasks", "sessions", "last", "code_map", "show_dream")
     assert {f"/v1/{name}" for name in reads} <= shown

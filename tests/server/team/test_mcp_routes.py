@@ -58,6 +58,24 @@ def test_each_call_has_its_own_caller_and_project(served, way):
     assert 'tool_calls_total{outcome="ok",tool="remember"} 3.0' in metrics
 
 
+def test_a_tool_that_works_in_a_project_takes_its_name_and_no_folder(served):
+    async def talk():
+        async with connected(served, served.key()) as client:
+            tools = (await client.list_tools()).tools
+            assert [one.name for one in tools if "project" not in one.input_schema["properties"]] == [
+                "update_note"
+            ]
+            place = {"name": "shop", "folder": "/srv/shop"}
+            assert "as a name" in await call(client, "remember", text="A till", project=place, fails=True)
+            await call(client, "remember", text="Deploys go to Fly.io", project="shop")
+            assert "shop has no map" in await call(
+                client, "show", id=".", view="map", project="shop", fails=True
+            )
+            assert (await call(client, "brief", project="shop")).count("Fly.io") == 1
+
+    anyio.run(talk)
+
+
 def test_the_definitions_stay_small(served):
     async def talk():
         async with connected(served, served.key()) as client:

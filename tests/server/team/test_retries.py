@@ -68,7 +68,7 @@ def test_a_late_retry_does_not_undo_a_later_change(served):
     send("pause", paused=False)
 
     assert send("archive", "a", id=id).json()["status"] == "current"
-    assert (send("pause", "b", paused=True).status_code, send("paused").json()) == (200, False)
+    assert (send("pause", "b", paused=True).status_code, send("status").json()["paused"]) == (200, False)
 
 
 def test_a_retry_gets_the_first_attempts_counts(served):

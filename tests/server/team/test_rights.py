@@ -12,6 +12,7 @@ from backstory.model.scopes import Caller
 from backstory.server.team.offers import OFFERS
 from backstory.store.audit import list_changes
 from backstory.store.schema import metadata
+from backstory.transport.in_process import InProcess
 from tests.server.team.worlds import SHOP, survey
 from tests.serving import serving_folder
 from tests.turns import turn
@@ -97,8 +98,9 @@ def test_one_owner_cannot_add_to_anothers_session_or_bookmark(served):
         )
 
     assert [session.turns for session in Memory(alice).sessions()] == [1, 1]
+    beside = InProcess(served.team.context("private", Caller("alice")))
     for key in (None, "path"):
-        assert [(one.key, one.bookmark) for one in alice.call("progress", list[Progress], key=key)] == [
+        assert [(one.key, one.bookmark) for one in beside.call("progress", list[Progress], key=key)] == [
             ("path", {"at": "Hers"})
         ]
 

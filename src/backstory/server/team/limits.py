@@ -4,8 +4,10 @@ import json
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
 from starlette.requests import Request
 
 from backstory.model.errors import InputError, StoreError
@@ -18,6 +20,8 @@ MOST_HITS = 1000
 _TOO_DEEP = f"The body is nested past the limit of {NESTING} levels. Nothing was done."
 _NO_OBJECT = "The body must be a JSON object of the operation's arguments, in UTF-8. Nothing was done."
 _MINUTE = 60
+# As an operation reads it, which takes "5000" too.
+_as_number = TypeAdapter(int).validate_python
 
 
 async def pieces(request: Request, megabytes: int, setting: str) -> AsyncIterator[bytes]:
@@ -77,9 +81,10 @@ def bounded(operation: str, arguments: Mapping[str, Any], settings: Serving) -> 
                 f"`{name[:40]}` has {len(value):,} items, over the limit of {settings.batch:,} in a batch "
                 "(server.batch). Nothing was done. Send them in parts."
             )
-    limit = arguments.get("limit")
-    if operation in ("search", "context_for") and isinstance(limit, int | float) and limit > MOST_HITS:
-        return {**arguments, "limit": MOST_HITS}
+    if operation in ("search", "context_for"):
+        with suppress(ValidationError):  # the operation says what is wrong with it
+            if _as_number(arguments.get("limit", 0)) > MOST_HITS:
+                return {**arguments, "limit": MOST_HITS}
     return dict(arguments)
 
 

@@ -1,7 +1,8 @@
 """Which operations a server offers, and to whom. One that is in neither list is closed.
 
-A route is public for good. Before you open one, see that it names none of the server's files, that
-`visible` guards all that it reads, and that it takes nobody for the person unless `author` says so.
+A route is public for good. Before you open one, see that a client needs it, that it names none of the
+server's files, that `visible` guards all that it reads, and that it takes nobody for the person unless
+`author` says so.
 """
 
 from dataclasses import dataclass
@@ -45,7 +46,6 @@ SECTIONS: dict[str, dict[str, Offer]] = {
         "wrap_up": _IN_PARTS,
         "sessions": _READ,
         "pause": _PERSONS,
-        "paused": _READ,
     },
     "notes": {
         "remember": _WRITE,
@@ -115,18 +115,12 @@ SECTIONS: dict[str, dict[str, Offer]] = {
     },
     "hooks and the vault": {
         "capture": _IN_PARTS,
-        "progress": _READ,
         "embed": _DERIVES,
-        "refine": _DERIVES,
-        "model_ready": _READ,
         "unreached": _READ,
         "needs_brief": _READ,
         "mark_injected": Offer(writes=True, audited=False),
         # An owner's briefs quote the notes of each of their roles.
         "last": Offer("person"),
-        "folders": _READ,
-        "session_folder": _READ,
-        "repository_folders": _READ,
         "project_folders": _READ,
         "surveys": _READ,
         "capture_baseline": _DERIVES,
@@ -150,4 +144,11 @@ CLOSED = {
     "keep_recall": "logs an unattended dream's trial, which runs where the store is",
     "keep_check_up": "logs an unattended run, which is made where the store is",
     "own_folder": "gives a path of the server's",
+    "refine": "is the server's own chore",
+    "model_ready": "tells a machine whether to fetch a model for itself",
+    "paused": "is asked of a machine's private store; `status` tells of a pause here",
+    **dict.fromkeys(
+        ("progress", "folders", "session_folder", "repository_folders"),
+        "is answered by a connected machine's own record of what it sent",
+    ),
 }
