@@ -52,6 +52,13 @@ def test_a_named_store_keeps_its_name_and_may_have_a_database_alone(run, home, u
     assert run("status", "--json").json["store"].endswith("backstory.db")
 
 
+def test_stores_that_would_be_left_behind_are_named(run, url):
+    run("keys", "create", "alice", "--store", "team")
+
+    assert "with --store: team." in " ".join(run("copy", url).err.split())
+    assert "with --store" not in " ".join(run("copy", url, "--store", "team").err.split())
+
+
 def test_the_resident_follows_the_variable(run, url, monkeypatch):
     monkeypatch.setenv("BACKSTORY_DATABASE", url)
     run("remember", "The kettle is blue")

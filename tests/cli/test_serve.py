@@ -75,6 +75,25 @@ def test_keys_are_listed_without_their_secrets():
     assert "active until" in run("keys") and made["key"] not in run("keys")
 
 
+def test_a_keys_new_store_opens_to_commands_as_it_is_told(home):
+    assert "add `[stores.team]`" in " ".join(run("keys", "create", "alice", "--store", "team").split())
+    (home / "backstory/settings.toml").write_text("[stores.team]", encoding="utf-8")
+
+    assert "backup-team" in run("backup", "--store", "team", "--json")["path"]
+    assert "settings.toml" not in run("keys", "create", "bob", "--store", "team")
+
+
+def test_the_log_of_a_store_that_only_the_provider_names_is_read(home):
+    provider = dict.fromkeys(("issuer", "audience", "jwks_url"), "https://login.example.com")
+    lines = ["[server.provider]", *(f'{name} = "{value}"' for name, value in provider.items())]
+    (home / "backstory").mkdir(exist_ok=True)
+    (home / "backstory/settings.toml").write_text(
+        "\n".join([*lines, 'members = [{ stores = ["handbook"] }]']), encoding="utf-8"
+    )
+
+    assert run("audit", "--store", "handbook", "--json") == []
+
+
 def test_keys_live_in_the_database_that_is_named(postgres_url):
     run("keys", "create", "alice", "--database", postgres_url)
 

@@ -35,18 +35,19 @@ def audit(
     as_json: bool,
 ) -> None:
     """The latest come first. ID is that of a note, a session or a key. The log holds ids, and never text."""
+    from backstory.server.team.team import served_stores
     from backstory.store.audit import list_changes
     from backstory.store.keys import list_keys
 
     settings = settings_for(database)
-    with open_served(settings, PRIVATE).read() as connection:
-        grants = [key.grant for key in list_keys(connection)]
-    if store not in (known := sorted({PRIVATE, *(name for grant in grants for name in grant.stores)})):
+    home = open_served(settings, PRIVATE)
+    if store not in (known := served_stores(home, settings)):
         raise NotFoundError(f"No key names the store {store!r}. Choose from: {', '.join(known)}.")
     limit = options.first_page(limit and min(limit, 2**31), as_json)
     with open_served(settings, store).read() as connection:
         found = list_changes(connection, owner=owner, id=id, since=since, limit=limit)
-    names = {grant.id: grant.name for grant in grants}
+    with home.read() as connection:
+        names = {key.grant.id: key.grant.name for key in list_keys(connection)}
     if as_json:
         print_json(found)
     elif found:

@@ -84,6 +84,8 @@ def create(
     notice(f"This is the key of {name}, to {', '.join(grant.stores)}. It cannot be shown again.")
     if PRIVATE in grant.stores and not settings.database:
         notice("That store has this machine's own sessions, and the key reads them. --store names another.")
+    for store in (one for one in grant.stores if one not in settings.store_names):
+        notice(f"To back up, export or search {store} from here, add `[stores.{store}]` to settings.toml.")
 
 
 @keys.command("list")

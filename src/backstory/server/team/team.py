@@ -64,12 +64,7 @@ class Team:
         return self._open[name].acting_for(caller)
 
     def store_names(self) -> list[str]:
-        """A store exists once a key or the provider's settings name it."""
-        with self.home.read() as connection:
-            named = [key.grant.stores for key in keys.list_keys(connection)]
-        if provider := self.settings.server.provider:
-            named += [members.stores for members in provider.members]
-        return sorted({PRIVATE}.union(*named))
+        return served_stores(self.home, self.settings)
 
     def close(self) -> None:
         for context in list(self._open.values()):
@@ -83,6 +78,15 @@ class Team:
         if key and (state := key.state(datetime.now(UTC))) != "active":
             raise AccessError(f"This key is {state}. Ask for a new one.")
         return key.grant if key else None
+
+
+def served_stores(home: Store, settings: Settings) -> list[str]:
+    """A store exists once a key or the provider's settings name it."""
+    with home.read() as connection:
+        named = [key.grant.stores for key in keys.list_keys(connection)]
+    if provider := settings.server.provider:
+        named += [members.stores for members in provider.members]
+    return sorted({PRIVATE}.union(*named))
 
 
 def open_store(folder: Path, settings: Settings, name: str) -> Store:
