@@ -2,6 +2,7 @@
 
 import gzip
 import subprocess
+from dataclasses import replace
 
 from backstory import Memory
 from backstory.model.notes import Note
@@ -47,6 +48,19 @@ def test_in_a_pause_no_exchange_and_no_code_map_goes(alice, shop, wire):
     router.call("pause", type(None), paused=False)
     assert memory.save_exchange("A walrus", "Yes").added == 2
     assert "pay.py" in alice.run("map", at=shop).out
+
+
+def test_a_tasks_context_has_the_specs_files_and_only_a_mapped_folder_sends_them(alice, shop, wire):
+    outside = alice.repository("elsewhere")
+    for folder, word in ((shop, "walrus"), (outside, "quokka")):
+        (folder / "backstory.toml").write_text('context = ["terms.md"]', encoding="utf-8")
+        (folder / "terms.md").write_text(f"A {word} is a cart", encoding="utf-8")
+    here, there = alice.router(shop), alice.router(outside)
+
+    assert "walrus" in Memory(here).context_for("Mend the till").brief.text
+    assert "quokka" in Memory(there).context_for("Mend the till").brief.text
+    Memory(there.acting_for(replace(there.caller, store="team"))).context_for("Mend the till")
+    assert b"quokka" not in wire.received
 
 
 def test_the_web_app_exports_a_servers_store_and_makes_no_key_to_it(alice, shop, tmp_path):

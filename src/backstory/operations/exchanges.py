@@ -1,5 +1,6 @@
 """For agents with no hooks and no transcript on disk: context before a task, and the exchange after."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from backstory.model import ids
@@ -48,19 +49,20 @@ def save_exchange(
 
 @operation
 def context_for(
-    context: Context,
+    scene: Context,
     *,
     task: Text,
     project: Name | Place | None = None,
     tokens: Count | None = None,
     cap: Count | None = None,
     limit: Count = 5,
+    context: Sequence[tuple[Name, Text]] = (),
 ) -> TaskContext:
     """Give what an agent needs before a task: the brief, and at most `limit` hits that bear on the task.
 
-    `tokens` and `cap`, in bytes, bound the brief.
+    `tokens` and `cap`, in bytes, bound the brief, and `context` is as for `brief`.
     """
-    told = brief(context, project=project, tokens=tokens, cap=cap, task=task)
-    hits = search(context, query=task, project=project, limit=2 * limit)
+    told = brief(scene, project=project, tokens=tokens, cap=cap, task=task, context=context)
+    hits = search(scene, query=task, project=project, limit=2 * limit)
     new = [hit for hit in hits if hit.id not in told.reasons or hit.text not in told.text]
     return TaskContext(told, tuple(new[:limit]))

@@ -29,7 +29,7 @@ def open_at(
         from backstory.transport.over_http import OverHttp
 
         if not (key := os.environ.get(KEY_VARIABLE) if key is None else key):
-            raise AccessError(f"A server needs a key. Give `key=`, or set {KEY_VARIABLE}.")
+            raise AccessError(f"A server needs a key. Set {KEY_VARIABLE}, or give `Memory.open` a `key=`.")
         remote = OverHttp(url, key, caller := _under_its_spec(caller))
         return remote, lambda role, **traits: remote.acting_for(replace(caller, agent=role, **traits))
     if key is not None:

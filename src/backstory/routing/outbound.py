@@ -46,8 +46,8 @@ class Boundary:
         sent = {name: value for name, value in arguments.items() if name != "already_loaded"}
         if "folder" in sent and not self.admits(sent["folder"]):
             raise self.refusal(sent["folder"])
-        if operation == "brief" and not self.admits(self.folder):
-            sent.pop("context", None)
+        if "context" in sent and not self.admits(self.folder):
+            del sent["context"]
         for name in sent.keys() & {"project", "here"}:
             if sent[name] is None or isinstance(sent[name], str):
                 continue

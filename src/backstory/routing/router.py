@@ -246,6 +246,7 @@ _ROUTES: dict[str, Callable[[Router, str, Arguments], Any]] = {
     "mark_injected": Router._marking,
     "needs_brief": Router._marking,
     "brief": Router._brief,
+    "context_for": Router._brief,
     "search": Router._search,
     "show": Router._show,
     "unreached": Router._unreached,
