@@ -1,18 +1,17 @@
 """Keep, of what a step proposes, only what is new, wanted, and no more visible than its sources."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from sqlalchemy import Connection, select
 
 from backstory.model.changes import Change
 from backstory.model.dreams import Proposal
-from backstory.model.framing import without_injections
 from backstory.model.note_paths import layer_of
+from backstory.model.note_text import clean, clean_all, clean_subject
 from backstory.model.notes import AUDIENCES, Layer, Note, folder_of, slug
 from backstory.model.redaction import redact
 from backstory.model.scopes import Caller
-from backstory.model.validation import storable
 from backstory.store.database import among
 from backstory.store.dreams import fingerprint, refused
 from backstory.store.links import links_of
@@ -146,18 +145,10 @@ def _redacted(change: Change) -> Change:
     """As the note would be stored, so that the two can be compared."""
     return replace(
         change,
-        reason=_clean(change.reason),
-        text=change.text and _clean(change.text),
+        reason=clean(change.reason),
+        text=change.text and clean(change.text),
         path=change.path and redact(change.path),
-        subject=change.subject and " ".join(_clean(change.subject).lower().split()),
-        reasons=change.reasons and _clean_all(change.reasons),
-        rejected=change.rejected and _clean_all(change.rejected),
+        subject=change.subject and clean_subject(change.subject),
+        reasons=change.reasons and clean_all(change.reasons),
+        rejected=change.rejected and clean_all(change.rejected),
     )
-
-
-def _clean(text: str) -> str:
-    return redact(without_injections(storable(text))).strip()
-
-
-def _clean_all(texts: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(_clean, texts))))

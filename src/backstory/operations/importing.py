@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, delete, select
 
-from backstory.model.framing import without_injections
 from backstory.model.ids import NOTE, derived_id
 from backstory.model.note_files import Entry, Imported
+from backstory.model.note_text import clean
 from backstory.model.notes import Evidence, Note
 from backstory.model.projects import Place
 from backstory.model.redaction import redact
@@ -87,13 +87,12 @@ def _steps(caller: Caller, source: str, entries: list[Entry], project: str | Pla
         project = project.root_commit or project.remote or project.folder or project.name
     steps: dict[str, _Step] = {}
     for given in entries:
-        text, heading = (redact(without_injections(part)).strip() for part in (given.text, given.heading))
-        entry = replace(given, text=text, heading=heading)
+        entry = replace(given, text=clean(given.text), heading=clean(given.heading))
         hash = _hash(entry)
         whose = (caller.owner, None if entry.layer == "user" or entry.kind == "profile" else project)
         # A file may move, and a project may come to be known by another name: either mark will do.
         marks = (derived_id(MARK, *whose, hash), derived_id(MARK, caller.owner, "in", source, hash))
-        if text:
+        if entry.text:
             steps.setdefault(hash, _Step(entry, hash, marks, derived_id(NOTE, *whose, entry.anchor or hash)))
     return list({step.id: step for step in steps.values()}.values())
 

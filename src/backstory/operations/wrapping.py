@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from backstory.model import ids
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.history import ASSISTANT, SessionSource, Turn
+from backstory.model.note_text import clean_all
 from backstory.model.notes import CLOSED_STATES, Author, Evidence, Note, NoteKind
 from backstory.model.projects import Place
 from backstory.model.results import Digest, Session, StoredTurn
@@ -19,7 +20,7 @@ from backstory.model.work import WrapUp
 from backstory.operations.context import Context, operation
 from backstory.operations.recording import API
 from backstory.operations.remembering import save_note
-from backstory.operations.writing import Writing, clean_all, writing
+from backstory.operations.writing import Writing, writing
 from backstory.recall.briefs.digest import digest_of, with_wrap_up
 from backstory.recall.passages import turn_passages
 from backstory.store import history, index, schema

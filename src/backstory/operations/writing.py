@@ -9,9 +9,8 @@ from typing import Any
 from sqlalchemy import Connection, update
 
 from backstory.model.errors import ConflictError, InputError
-from backstory.model.framing import without_injections
+from backstory.model.note_text import clean, clean_all, clean_subject
 from backstory.model.notes import CORE_KINDS, Author, Note, Task, grounds
-from backstory.model.redaction import redact
 from backstory.model.themes import searched_part
 from backstory.operations.context import Context
 from backstory.operations.core import require_room
@@ -150,9 +149,9 @@ def require_replaceable(old: Note) -> Note:
 
 def cleaned(note: Note) -> Note:
     """Redact and check all that a writer gave."""
-    if not (text := _clean(note.text)):
+    if not (text := clean(note.text)):
         raise InputError("A note needs some text. Nothing was saved.")
-    subject = " ".join(_clean(note.subject).lower().split())
+    subject = clean_subject(note.subject)
     if len(subject) > MAX_SUBJECT:
         raise InputError(f"A subject is a short key, of at most {MAX_SUBJECT} characters. Nothing was saved.")
     if note.expires and note.expires <= note.valid_from:
@@ -169,14 +168,6 @@ def cleaned(note: Note) -> Note:
         rejected=clean_all(note.rejected),
         task=task
         and Task(
-            task.state, _clean(task.next_step) or None, clean_all(task.blockers), _clean(task.holder) or None
+            task.state, clean(task.next_step) or None, clean_all(task.blockers), clean(task.holder) or None
         ),
     )
-
-
-def _clean(text: str | None) -> str:
-    return redact(without_injections(text)).strip() if text else ""
-
-
-def clean_all(texts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, map(_clean, texts))))
