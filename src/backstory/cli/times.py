@@ -1,6 +1,7 @@
 """Times as people type them, in their own time zone."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -23,6 +24,7 @@ _UNITS = {
     for name in names.split()
 }
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTH_FORMS = ("%Y-%m", "%Y/%m", "%m/%Y", "%B %Y", "%b %Y", "%B", "%b")
 _CLOCK = re.compile(r"\d:\d|\dt\d|\d ?[ap]m\b|^\d{9,}")
 _ZONE = re.compile(r"(?:\dz|\bz|utc|gmt|[t:].*\d ?[+-]\d\d(?::?\d\d)?)$|^\d{9,}")
 _EXAMPLES = "Write it like 2024-02-01, 2024-02-01T09:30, yesterday, monday, 3d or 2 weeks ago."
@@ -30,13 +32,16 @@ _EXAMPLES_AHEAD = "Write it like 2030-02-01, tomorrow, friday, 3d or in 2 weeks.
 
 
 def typed_time(text: str, now: datetime, *, end_of_day: bool = False) -> datetime:
-    """Read a time. A whole day means its start, or with `end_of_day` its last moment."""
+    """Read a time. A whole day or month means its start, or with `end_of_day` its last moment."""
     words = " ".join(text.lower().split())
     if words == "now":
         return now
     if (ago := _AGO.fullmatch(words)) and ago[2] in _UNITS:
         return now - int(ago[1] or 1) * _UNITS[ago[2]]
-    if (back := _days_back(words, today := now.astimezone())) is not None:
+    if month := _month(words, today := now.astimezone()):
+        following = (month + timedelta(days=31)).replace(day=1)
+        return (following - timedelta(microseconds=1) if end_of_day else month).astimezone()
+    if (back := _days_back(words, today)) is not None:
         time = (today - timedelta(days=back)).replace(hour=0, minute=0, second=0, microsecond=0)
     elif (written := plain_time(text)) is None:
         raise InputError("`time` is empty.")
@@ -52,13 +57,26 @@ def typed_time(text: str, now: datetime, *, end_of_day: bool = False) -> datetim
 def typed_deadline(text: str, now: datetime) -> datetime:
     """Read a time that lies ahead, so that `3d` and `friday` count forwards. A whole day means its end."""
     words = " ".join(text.lower().split()).removeprefix("in ")
+    if words.startswith("next ") and words[5:] in _UNITS:
+        return now + _UNITS[words[5:]]
     if words == "tomorrow":
         return typed_time("today", now + _UNITS["day"], end_of_day=True)
-    time = typed_time(words if _AGO.fullmatch(words) else text, now, end_of_day=True)
+    time = typed_time(words if _AGO.fullmatch(words) or _month(words, now) else text, now, end_of_day=True)
     if words in _WEEKDAYS and time < now:
         return time + _UNITS["week"]
+    if words.isalpha() and _month(words, now) and time < now:
+        return typed_time(f"{words} {time.year + 1}", now, end_of_day=True)
     is_span = (span := _AGO.fullmatch(words)) and span[2] in _UNITS and not re.search("^last | ago$", words)
     return now + (now - time) if is_span else time
+
+
+def _month(words: str, today: datetime) -> datetime | None:
+    """Return its first moment on the local clock. Without a year it is the last to have begun."""
+    for form in _MONTH_FORMS:
+        with suppress(ValueError):
+            month = datetime.strptime(words, form)  # noqa: DTZ007
+            return month if "%Y" in form else month.replace(year=today.year - (month.month > today.month))
+    return None
 
 
 def _days_back(words: str, today: datetime) -> int | None:
