@@ -194,3 +194,20 @@ def test_every_field_is_redacted(memory, transport):
     stored = bytes_on_disk() if store.file else every_row(store)
     assert b"shared/" in stored
     assert SECRET.lower().encode() not in stored.lower()
+
+
+def test_a_note_goes_by_the_start_of_its_id_and_by_its_link_in_the_vault(memory, monkeypatch):
+    ids = iter(["n-abcdeaaaaaaaa", "n-abcdfaaaaaaaa"])
+    monkeypatch.setattr("backstory.operations.remembering.new_note_id", lambda: next(ids))
+    old, new = memory.remember("Use npm"), memory.remember("Use pnpm")
+
+    assert memory.show("n-abcde").id == memory.show("shared/use-npm").id == old.id
+    assert memory.supersede("n-abcde", by="n-abcdf").superseded_by == new.id
+    assert memory.outcome("n-abcdf", worked=True).id == new.id
+    with pytest.raises(InputError, match=f"{new.id}, {old.id}"):
+        memory.edit("n-abcd", "Use yarn")
+    with pytest.raises(NotFoundError):
+        memory.show("n-abc")
+    with pytest.raises(InputError, match=f"whole id, {new.id}"):
+        memory.forget("n-abcdf")
+    assert [note.text for note in memory.notes()] == ["Use pnpm"]

@@ -84,6 +84,8 @@ def counted(store: Store, doomed: Doomed) -> Forgotten:
 
 def _one(connection: Connection, caller: Caller, id: str, now: datetime) -> Doomed:
     if note := find_note(connection, caller, id):
+        if id not in (note.id, note.path):  # a slip in a short name must not cost another note
+            raise InputError(f"To erase {note.path}, give its whole id, {note.id}. Nothing was erased.")
         return Doomed(notes={note.id})
     if history.turn_among_neighbours(connection, caller, id, before=0, after=0):
         return Doomed(turns={id})

@@ -103,8 +103,9 @@ def remove_from_theme(context: Context, *, theme: Name, members: Lines) -> Theme
 
 def _theme(write: Writing, given: str) -> Note:
     given, key, path = given.strip(), schema.notes.c.key, schema.notes.c.path
+    id = named.id if (named := find_note(write.connection, write.caller, given)) else given
     current = (write.connection, write.caller, stored.IS_THEME, holds(write.now))
-    found = list_notes(*current, (key == given) | path.in_([given, _path(given)])) or [
+    found = list_notes(*current, (key == id) | (path == _path(given))) or [
         note for note in list_notes(*current) if Page.read(note.text).name.casefold() == given.casefold()
     ]
     if not found:

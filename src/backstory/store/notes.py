@@ -1,6 +1,7 @@
 """Notes, with every version that they have had."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
@@ -9,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Select, Table, and_, func, insert, or_, select, update
 
-from backstory.model.errors import NotFoundError
+from backstory.model.errors import InputError, NotFoundError
 from backstory.model.note_paths import folded
 from backstory.model.notes import Evidence, Note, Task
 from backstory.model.scopes import Caller
@@ -23,6 +24,7 @@ SUPERSEDES = "supersedes"
 QUOTABLE = "quotable"
 TASK_STATE = func.coalesce(notes.c.details[("task", "state")].as_string(), "open")
 
+_SHORTENED_ID = re.compile(r"n-[a-z2-7]{4,12}")
 _NOTES = select(notes, projects.c.name.label("project")).outerjoin_from(notes, projects)
 _VERSIONS = select(
     *(note_versions, notes.c.id, notes.c.key, notes.c.agent, notes.c.standing),
@@ -172,8 +174,15 @@ def require_note(connection: Connection, caller: Caller, id: str) -> Note:
 
 
 def find_note(connection: Connection, caller: Caller, id: str) -> Note | None:
-    """By id or by path."""
-    return next(iter(list_notes(connection, caller, or_(notes.c.key == id, notes.c.path == id))), None)
+    """By its id, by how that begins, or by its path, which the vault's links give without `.md`."""
+    if not _SHORTENED_ID.fullmatch(id):
+        named = or_(notes.c.key == id, notes.c.path.in_([id, f"{id}.md"]))
+        return min(list_notes(connection, caller, named), key=lambda note: len(note.path), default=None)
+    found = list_notes(connection, caller, notes.c.key.startswith(id), limit=6)
+    if len(found) > 1:
+        choices = ", ".join(note.id for note in found)
+        raise InputError(f"The ids of several notes begin with {id!r}. Name one of them: {choices}.")
+    return found[0] if found else None
 
 
 def count_notes(connection: Connection, caller: Caller, *conditions: ColumnElement[bool]) -> int:
