@@ -15,6 +15,7 @@ def test_the_board(run):
     assert run("tasks", "release", id, "--json").json["task"]["holder"] is None
     run("tasks", "finish", id)
     assert run("tasks", "--json").json == []
+    assert "blocked · held by ada\n  next: Read the API\n  blocked by: No key" in run("history", id).out
     assert [note["task"]["state"] for note in run("tasks", "--all", "--json").json] == ["done"]
 
 

@@ -131,6 +131,10 @@ def _draw(note: Note) -> None:
     )
     say((note.id, ID), "  ", about)
     say(one_line(note.text, 300), indent=2)
+    draw_progress(task)
+
+
+def draw_progress(task: Task) -> None:
     for label, text in [("next", task.next_step), *(("blocked by", blocker) for blocker in task.blockers)]:
         if text:
             say((f"{label}: ", QUIET), one_line(text), indent=2)

@@ -5,6 +5,7 @@ import click
 
 from backstory.cli import backups, options, stores
 from backstory.cli.notes import KINDS, note_text, reason_option, rejected_option, subject_option
+from backstory.cli.tasks import draw_progress
 from backstory.cli.terminal import ID, QUIET, can_ask, dotted, notice, print_json, say, say_done
 from backstory.cli.times import Time
 from backstory.cli.wording import moment, one_line
@@ -83,6 +84,9 @@ def history(id: str, caller: Caller, as_json: bool) -> None:
             dotted((f"version {note.version}", "bold"), (moment(note.time), QUIET), status, author, note.path)
         )
         say(one_line(note.text, 300), indent=2)
+        if task := note.task:
+            say(dotted(task.state, task.holder and f"held by {one_line(task.holder)}"), indent=2)
+            draw_progress(task)
 
 
 @click.command()
