@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 from backstory.home import data_folder, expanded
 from backstory.model.code import CodeMap
+from backstory.model.days import whole_day
 from backstory.model.dreams import Dream
 from backstory.model.errors import InputError
 from backstory.model.exchanges import TaskContext
@@ -46,8 +47,9 @@ class Memory:
     """One store, as one caller sees it. Get it from `Memory.open()`. Threads may share it.
 
     A `project` is a name, a remote such as `github.com/owner/repository`, or a session's folder.
-    A time is a `datetime` or an ISO 8601 string, and without a zone it is UTC. An `author` of "agent"
-    marks a language model's words. A `version` that is no longer the note's raises `ConflictError`.
+    A time is a `datetime` or an ISO 8601 string, and without a zone it is UTC. A day in `until`, `as_of`,
+    `known_at` or `expires` means its end. An `author` of "agent" marks a language model's words.
+    A `version` that is no longer the note's raises `ConflictError`.
     """
 
     def __init__(
@@ -57,8 +59,9 @@ class Memory:
         workplace: "Workplace | None" = None,
         role: str | None = None,
         outside: Outside | None = None,
+        data: Path | None = None,
     ) -> None:
-        self._outside = outside
+        self._outside, self._data = outside, data
         self._transport, self._call, self._workplace = transport, transport.call, workplace
         self._as_role: AsRole = as_role or (lambda _: transport)
         self._role = role
@@ -90,7 +93,7 @@ class Memory:
         if "://" in str(location):
             return cls(transport, as_role, Workplace(Path(data_folder()), folder) if folder else None, agent)
         data = Path(expanded(location or data_folder()))
-        return cls(transport, as_role, Workplace(data, folder), agent, Outside(data, caller))
+        return cls(transport, as_role, Workplace(data, folder), agent, Outside(data, caller), data)
 
     def _freshen(self, project: str | None = None) -> None:
         """Look at the code on this machine, against which a read is checked."""
@@ -160,7 +163,7 @@ class Memory:
             reasons=reasons,
             rejected=rejected,
             valid_from=valid_from,
-            expires=expires,
+            expires=whole_day(expires),
             evidence=evidence,
             path=path,
             author=author,
@@ -192,7 +195,7 @@ class Memory:
             subject=subject,
             reasons=reasons,
             rejected=rejected,
-            expires=expires,
+            expires=whole_day(expires),
             author=author,
         )
 
@@ -352,9 +355,9 @@ class Memory:
             kind=kind,
             file=file,
             since=since,
-            until=until,
-            as_of=as_of,
-            known_at=known_at,
+            until=whole_day(until),
+            as_of=whole_day(as_of),
+            known_at=whole_day(known_at),
             explain=explain,
         )
         for why in unheard:
@@ -414,8 +417,8 @@ class Memory:
             stale=stale,
             here=self._here(),
             limit=limit,
-            as_of=as_of,
-            known_at=known_at,
+            as_of=whole_day(as_of),
+            known_at=whole_day(known_at),
         )
 
     def sessions(
@@ -439,7 +442,13 @@ class Memory:
     ) -> Touches:
         """Return the themes, notes and sessions that touch a file, symbol, service, library or ticket."""
         return self._call(
-            "touches", Touches, name=name, project=project, as_of=as_of, known_at=known_at, limit=limit
+            "touches",
+            Touches,
+            name=name,
+            project=project,
+            as_of=whole_day(as_of),
+            known_at=whole_day(known_at),
+            limit=limit,
         )
 
     def code_map(
@@ -518,7 +527,7 @@ class Memory:
     def _clear_copies(self, erased: Forgotten) -> Forgotten:
         from backstory.vault.forgetting import clear_copies
 
-        return clear_copies(erased, self._as_role)
+        return clear_copies(erased, self._as_role, self._data)
 
     def share(self, id: str, *, to: str | None = None, dry_run: bool = False) -> Shared:
         """Send one note or session to a connected server's store. `to` names it, if there are several."""
@@ -553,8 +562,8 @@ class Memory:
         """Bring a folder of markdown files and the notes in step. The folder is remembered."""
         from backstory import vault
 
-        place = Path(expanded(folder)) if folder else vault.usual_vault(self._transport)
-        return vault.sync(self._transport, place, author=author)
+        place = Path(folder) if folder else None
+        return vault.sync(self._transport, place, author=author, data=self._data)
 
     def close(self) -> None:
         """Let go of the store's files and connections. The end of a `with` block does this."""

@@ -256,3 +256,15 @@ def test_the_spec_of_the_working_folder_binds_the_tools(talk, home):
         assert "no open tasks" in await call(client, "task")
 
     talk(conversation)
+
+
+def test_the_task_tool_drops_no_argument_in_silence(talk):
+    async def conversation(client):
+        added = await call(client, "task", action="add", text="Ship it", status="doing")
+        assert "doing | held by you" in added
+        id = re.search(r"n-\w{13}", added)[0]
+        assert "update_note" in await call(client, "task", action="update", id=id, text="Ship", fails=True)
+        assert "action add" in await call(client, "task", text="Write the tests", fails=True)
+        assert await call(client, "task", status="blocked") == "There are no blocked tasks."
+
+    talk(conversation)

@@ -4,7 +4,7 @@ from contextlib import closing
 from backstory import Memory
 from backstory.model.scopes import Caller
 from backstory.transport.in_process import InProcess
-from backstory.vault import sync, usual_vault
+from backstory.vault import sync
 
 
 def holders(folder, word):
@@ -16,7 +16,7 @@ def test_forgetting_in_python_clears_every_roles_vault_at_once(memory, transport
     note = memory.remember("Zanzibar holds the ledger")
     memory.remember("Amounts are in cents")
     for seen_by in (transport, transport.acting_for(Caller(agent="reviewer"))):
-        sync(seen_by, usual_vault(seen_by))
+        sync(seen_by)
 
     assert memory.forget(note.id, dry_run=True).vault_files == 0
     assert len([path for path in holders(home, "zanzibar") if path.suffix == ".md"]) == 4
@@ -72,3 +72,16 @@ def test_the_copies_that_editors_leave_go_with_their_note(memory, vault):
     assert memory.forget(note.id).vault_files == 5
     assert holders(vault.root, "zanzibar") == []
     assert vault.read(f"{other.path}~") == vault.read(other)
+
+
+def test_a_data_folder_that_is_opened_by_its_path_remembers_its_own_vault(home, monkeypatch):
+    with Memory.open(home / "laptop") as laptop:
+        note = laptop.remember("Zanzibar holds the ledger")
+        laptop.sync_vault()
+    assert holders(home / "laptop/vault", "zanzibar") and not (home / "backstory/vaults").exists()
+    monkeypatch.setenv("BACKSTORY_HOME", str(home / "laptop"))
+
+    with Memory.open() as memory:
+        memory.forget(note.id)
+
+    assert holders(home / "laptop", "zanzibar") == []

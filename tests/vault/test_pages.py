@@ -121,3 +121,32 @@ def test_a_private_note_is_not_shared_by_a_move_out_of_its_folder(vault):
     (vault.root / note.path).rename(vault.root / "hands.md")
     assert "is not under user/" in vault.sync(errors=1).errors[0]
     assert vault.now(note).path == note.path
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("2099-03-04", "2099-03-04T23:59:59.999999+00:00"),
+        ("4 March 2099", "2099-03-04T23:59:59.999999+00:00"),
+        ("2099-03-04T00:00:00Z", "2099-03-04T00:00:00+00:00"),
+    ],
+)
+def test_a_note_holds_through_the_day_on_which_it_expires(vault, typed, meant):
+    note = vault.note("The freeze is on")
+    vault.edit(note, "kind: fact", f"kind: fact\nexpires: {typed}")
+    vault.sync()
+
+    assert vault.now(note).expires.isoformat() == meant
+    assert vault.sync().edited == []
+
+
+def test_an_edit_of_the_status_is_undone_aloud(vault):
+    note = vault.note("The freeze is on")
+    vault.edit(note, "freeze", "thaw")
+    assert vault.sync().warnings == []
+    vault.edit(note, "status: current", "status: archived")
+
+    [warning] = vault.sync().warnings
+
+    assert warning.startswith(note.path) and "Delete the file" in warning
+    assert "status: current" in vault.read(note) and vault.sync().warnings == []

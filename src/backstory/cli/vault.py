@@ -25,7 +25,6 @@ def sync(folder: Path | None, caller: Caller, as_json: bool) -> None:
     from backstory import vault
 
     transport = stores.reach(caller)
-    folder = folder or vault.usual_vault(transport)
     report = vault.sync(transport, folder, author="agent" if caller.agent else "person")
     if as_json:
         print_json(report)

@@ -69,7 +69,7 @@ def standing(record: Standing) -> str:
 
 def board(tasks: Sequence[Note], holder: str, offset: int = 0) -> str:
     entries = [_note_heading(note, holder) + _short(note.text) + _task_lines(note) for note in tasks]
-    return _paged(entries, offset, "task") or "There are no open tasks."
+    return _paged(entries, offset, "task")
 
 
 def history_page(versions: Sequence[Note], offset: int) -> str:

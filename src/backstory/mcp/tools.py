@@ -14,6 +14,7 @@ from backstory.mcp import pages
 from backstory.mcp.askers import asker_of
 from backstory.mcp.definitions import ADDS, READS, TerseServer
 from backstory.model.code import CodeMap
+from backstory.model.days import whole_day
 from backstory.model.framing import framed
 from backstory.model.graph import Touches
 from backstory.model.notes import CLOSED_STATES, Layer, Note, Task, TaskState
@@ -77,8 +78,8 @@ def build_server(
             project=project or here(),
             only_project=only_project,
             limit=min(limit, MOST_HITS),
-            **_filled(client=client, kind=kind, file=file, since=since, until=_end_of(until)),
-            **_filled(as_of=_end_of(as_of), known_at=_end_of(known_at)),
+            **_filled(client=client, kind=kind, file=file, since=since, until=whole_day(until)),
+            **_filled(as_of=whole_day(as_of), known_at=whole_day(known_at)),
         )
         # These quote a source's own words.
         quoting = [framed(why) for why in unheard]
@@ -130,7 +131,7 @@ def build_server(
     ) -> str:
         """Save one lasting thing that later sessions must know. Make it stand alone."""
         given = _filled(kind=kind, reasons=reasons, rejected=rejected, supersedes=supersedes, subject=subject)
-        given |= _filled(expires=_end_of(expires), layer=layer)
+        given |= _filled(expires=whole_day(expires), layer=layer)
         note = call("remember", Note, text=text, project=here(), author="agent", **given)
         freshen()  # so that a later change to what it names is noticed
         return pages.saved(note)
@@ -147,7 +148,7 @@ def build_server(
     ) -> str:
         """Correct or retire a note; all versions are kept. Or report that a note or fix worked or failed."""
         changes = _given(
-            text=text or None, reasons=reasons, rejected=rejected, expires=_end_of(expires) or None
+            text=text or None, reasons=reasons, rejected=rejected, expires=whole_day(expires) or None
         )
         if action != "edit" and any(changes.values()):
             raise ToolError(f"Only the action edit takes {', '.join(changes)}. Nothing was changed.")
@@ -169,14 +170,20 @@ def build_server(
     ) -> str:
         """The task board that all sessions share. Claim a task before you work on it."""
         holder = asker_of(request).holder(process)
+        if text and action in ("list", "update"):
+            raise ToolError(
+                "Only the action add takes text, and update_note rewords a task. Nothing was changed."
+            )
         if action == "list":
             board = call("tasks", list[Note], project=here(), closed=status in CLOSED_STATES)
             wanted = [note for note in board if status in (None, (note.task or Task()).state)]
-            return pages.board(wanted, holder, offset)
+            return pages.board(wanted, holder, offset) or f"There are no {status or 'open'} tasks."
         chosen = _given if action == "update" else _filled
         given = chosen(next_step=next_step, blockers=blockers) | {"author": "agent"}
         if action == "add":
             note = call("add_task", Note, text=text or "", project=here(), **given)
+            if status not in (None, "open") and note.status == "current":
+                note = call("update_task", Note, id=note.id, holder=holder, state=status, **given)
         elif not id:
             raise ToolError(f"To {action} a task, give its id. The action list shows them.")
         elif action == "claim":
@@ -239,7 +246,3 @@ def _filled(**arguments: Any) -> dict[str, Any]:
 def _given(**arguments: Any) -> dict[str, Any]:
     """Here an empty value clears what was there."""
     return {name: value for name, value in arguments.items() if value is not None}
-
-
-def _end_of(time: str | None) -> str | None:
-    return f"{time}T23:59:59.999999" if time and len(time) == len("YYYY-MM-DD") else time

@@ -19,13 +19,17 @@ _TRASH = ".trash"
 _HEAD = 4096
 
 
-def clear_copies(erased: Forgotten, as_role: Callable[[str | None], Transport]) -> Forgotten:
+def clear_copies(
+    erased: Forgotten, as_role: Callable[[str | None], Transport], data: Path | None = None
+) -> Forgotten:
     """Add the vaults to what the store erased. A role's vault can only be read as that role."""
     removed, unreached = 0, []
-    for log in Path(data_folder()).glob("hooks.log*"):
-        log.unlink(missing_ok=True)
     # A program may have opened a data folder that is not the one in its environment.
-    homes = {data_folder(), str(as_role(None).call("own_folder", object) or data_folder())}
+    homes = {data_folder(), str(data or data_folder())}
+    for log in [log for home in homes for log in Path(home).glob("hooks.log*")]:
+        log.unlink(missing_ok=True)
+    # It may also have opened a store's own folder, which then remembers the vault.
+    homes.add(str(as_role(None).call("own_folder", object) or data_folder()))
     for folder in sorted({folder for home in homes for folder in known_vaults(home)}):
         try:
             manifest = load_manifest(folder)

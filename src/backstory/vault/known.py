@@ -4,7 +4,6 @@ import hashlib
 import os
 from pathlib import Path
 
-from backstory import home
 from backstory.transport import Transport
 
 _RECORDS = "vaults"
@@ -17,12 +16,12 @@ def known_vaults(data_folder: Path | str, view: str = "*") -> list[Path]:
     return [Path(os.fsdecode(name)) for name in names if name]
 
 
-def usual_vault(transport: Transport) -> Path:
+def usual_vault(transport: Transport, data_folder: Path) -> Path:
     view, beside = transport.call("vault_view", str), transport.call("own_folder", object)
-    usual = Path(str(beside or home.data_folder()), "vault").resolve()
-    if own := known_vaults(home.data_folder(), view):
+    usual = Path(str(beside or data_folder), "vault").resolve()
+    if own := known_vaults(data_folder, view):
         return own[0]
-    return usual.with_name(f"vault-{view[2:8]}") if usual in known_vaults(home.data_folder()) else usual
+    return usual.with_name(f"vault-{view[2:8]}") if usual in known_vaults(data_folder) else usual
 
 
 def add_vault(data_folder: Path, folder: Path, view: str) -> None:

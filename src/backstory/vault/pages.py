@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, get_args
 from urllib.parse import unquote
 
@@ -68,8 +68,14 @@ def render(note: Note, paths: Mapping[str, str], kept: Sequence[str] = ()) -> st
 
 def _spelled(time: datetime) -> str:
     return f"{time.astimezone(UTC).replace(tzinfo=None).isoformat(timespec='seconds')}Z".removesuffix(
-        "T00:00:00Z"
+        "T23:59:59Z"
     )
+
+
+def _end_of(spelled: str) -> datetime:
+    """A day counts whole, as it does in `--expires`."""
+    time = markdown.moment_of(spelled)
+    return time if time.hour or ":" in spelled else time + timedelta(days=1, microseconds=-1)
 
 
 def foreign_lines(document: Document) -> list[str]:
@@ -89,6 +95,13 @@ def say_the_same(one: Document, other: Document) -> bool:
         return {key: value for key, value in values.items() if value}, tidy(document.body)
 
     return said(one) == said(other)
+
+
+def alters_status(document: Document, note: Note) -> bool:
+    """A note expires by itself, under a file that still calls it current."""
+    typed = document.properties.get("status")
+    written = {note.status, "current"} if note.status == "expired" else {note.status}
+    return bool(typed and {value.lower() for value in typed.values} - written)
 
 
 def read_note(path: str, document: Document) -> NoteFile:
@@ -122,7 +135,7 @@ def read_note(path: str, document: Document) -> NoteFile:
         kind, task = "task", Task(state, one("next_step"), many("blockers"), one("holder"))
     expires = one("expires")
     try:
-        end = markdown.moment_of(expires) if expires else None
+        end = _end_of(expires) if expires else None
     except InputError as error:
         raise LineError(document.properties["expires"].line, str(error)) from None
     whole = "id" in document.properties

@@ -24,7 +24,7 @@ from backstory.transport import Transport
 from backstory.vault import pages
 from backstory.vault.folder import OWN, Folder, Manifest, Tracked, digest, load_manifest
 from backstory.vault.index import INDEX, TITLE, render_index
-from backstory.vault.known import add_vault, known_vaults
+from backstory.vault.known import add_vault, known_vaults, usual_vault
 from backstory.vault.markdown_files import problem, read_at_most
 from backstory.vault.survey import MAX_FILE, conflict_copy_of, match, survey
 
@@ -59,8 +59,12 @@ class OtherStoreError(InputError):
     """The folder is the vault of another store, or of another role."""
 
 
-def sync(transport: Transport, folder: Path | str, *, author: Author = "person") -> SyncReport:
-    root, data = Path(expanded(folder)).resolve(), Path(data_folder())
+def sync(
+    transport: Transport, folder: Path | None = None, *, author: Author = "person", data: Path | None = None
+) -> SyncReport:
+    """`data` is the data folder that was opened. It remembers the vault, for a later sync or `forget`."""
+    data = data or Path(data_folder())
+    root = Path(expanded(folder or usual_vault(transport, data))).resolve()
     with _opened(transport, root) as run:
         if run.is_new and root in known_vaults(data) and not run.folder.files:
             run.report.warnings.append(
@@ -328,6 +332,12 @@ class _Run:
             self._found.copies.append(copy)
         elif taken not in ("unchanged", "forgotten"):
             getattr(self.report, taken).append(path)
+        note = notes.get(id)
+        if note and tracked and tracked.version == note.version and pages.alters_status(document, note):
+            self.report.warnings.append(
+                f"{path}: Its `status` was put back, since the sync writes that. Delete the file to archive "
+                "the note, or use `backstory restore` or `backstory review`."
+            )
 
     def _write_out(self, notes: dict[str, Note]) -> None:
         shown = {id: note for id, note in notes.items() if note.status != "archived"}
