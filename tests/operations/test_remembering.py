@@ -99,3 +99,31 @@ def test_a_successor_keeps_the_kind_unless_it_is_given_another(memory):
 def test_a_time_that_cannot_be_read_is_told_how_to_be_written(memory):
     with pytest.raises(InputError, match=r"expires: .* written like 2026-03-15"):
         memory.remember("The freeze is on", expires="next week")
+
+
+@pytest.mark.parametrize("kind", ["fact", "decision", "task"])
+def test_the_same_call_with_supersedes_links_the_note_that_it_saved(memory, kind):
+    old = memory.remember("Mail goes through Sendgrid", kind=kind)
+    first = memory.remember("Mail goes through Postmark", author="agent")
+
+    again = memory.remember("Mail goes through Postmark", supersedes=old.id, author="agent")
+
+    assert (again.id, again.kind, again.task, again.supersedes) == (first.id, kind, old.task, (old.id,))
+    assert memory.notes() == [again]
+
+
+def test_an_agents_fact_does_not_become_a_rule_by_superseding_one(memory):
+    rule = memory.remember("Never push to main", kind="rule")
+    fact = memory.remember("Push to main", author="agent")
+
+    assert memory.remember("Push to main", supersedes=rule.id, author="agent").status == "pending"
+    assert (memory.show(rule.id).note, memory.show(fact.id).note.kind) == (rule, "fact")
+
+
+def test_a_day_that_ends_a_time_counts_whole(memory):
+    note = memory.remember("The freeze is on", valid_from="2024-03-01T12:00", expires="2999-01-01")
+
+    assert note.expires.isoformat() == "2999-01-01T23:59:59.999999+00:00"
+    assert [one.id for one in memory.notes(as_of="2024-03-01", known_at=note.time.date())] == [note.id]
+    assert [hit.id for hit in memory.search("freeze", as_of="2024-03-01")] == [note.id]
+    assert memory.notes(as_of="2024-03-01T00:00") == []

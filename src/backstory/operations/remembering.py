@@ -119,7 +119,7 @@ def save_note(
     """
     connection, caller, now = write.connection, write.caller, write.now
     old = write.note(supersedes) if supersedes else None
-    kind = kind or (old.kind if old else "fact")
+    is_plain, kind = not kind, kind or (old.kind if old else "fact")
     if task and kind != "task":
         raise InputError(f"A {kind} has no task state. Nothing was saved. Give it the kind task.")
     if valid_from and valid_from > now + _AHEAD:
@@ -150,6 +150,8 @@ def save_note(
             f"{path} and {old.path} differ in scope, so neither replaces the other. Nothing was saved."
         )
     twin = _twin(write, draft, scope, path, old)
+    if old and is_plain and not twin:
+        twin = _as_first_saved(write, draft, scope, path, old)
     if old and not (twin and twin.id == old.superseded_by):
         require_replaceable(old)
     if twin and not merges:
@@ -214,16 +216,23 @@ def _twin(write: Writing, draft: Note, scope: Scope, path: str | None, old: Note
     return None
 
 
+def _as_first_saved(write: Writing, draft: Note, scope: Scope, path: str | None, old: Note) -> Note | None:
+    """A call that is repeated with `supersedes` saved a fact the first time, as it named no kind."""
+    fact = _twin(write, replace(draft, kind="fact"), scope, path, old)
+    return fact if fact and fact.status == "current" and not write.needs_approval(fact, draft) else None
+
+
 def _merge(write: Writing, twin: Note, draft: Note, scope: Scope, old: Note | None) -> Note:
     """A repeat may bring more: reasons, a subject, an earlier start, evidence, or a note to replace."""
     merged = replace(
         twin,
+        kind=draft.kind,
         subject=twin.subject or draft.subject,
         reasons=tuple(dict.fromkeys(twin.reasons + draft.reasons)),
         rejected=tuple(dict.fromkeys(twin.rejected + draft.rejected)),
         expires=draft.expires or twin.expires,
         valid_from=min(twin.valid_from, draft.valid_from),
-        task=twin.task if draft.task == Task() else draft.task,
+        task=twin.task if twin.task and draft.task == Task() else draft.task,
     )
     if twin.status == "pending" and write.author == "person":
         old = old or write.proposed_for(twin)
