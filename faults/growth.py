@@ -18,7 +18,7 @@ from backstory.recall.errors_seen import failure_in
 from backstory.recall.terms import terms_of
 from backstory.routing.router import Router
 from faults import expect, live_in
-from faults.invented import sentence, write_transcript
+from faults.invented import ran, sentence, write_transcript
 
 TIMES = 10
 WORST = 2 * TIMES
@@ -69,6 +69,7 @@ HOSTILE = [
         "> ",
         "|a",
     ),
+    *("“", "<a ", "<<a ", "token", "test", ". ", "A that ", "[[ ", "a=(", " \n"),
 ]
 
 
@@ -133,13 +134,17 @@ def _names(size: int, folder: Path, rng: Random) -> Work:
 def _hostile_turns(size: int, folder: Path, rng: Random) -> Work:
     warm_up()
     for number, text in enumerate(_hostile(size)):
-        write_transcript(f"s{number}", [f"Why {text} b", f"So {text} b"])
+        failing = ran("1", f"make {text} backstory", f"Exit code 1\nError: {text} b", failed=True)
+        commit = f"git commit -m \"$(cat <<'END'\nFix it\n\nIt failed because {text} b\nEND\n)\""
+        passing = [*ran("2", text, "", failed=False), *ran("3", commit, "[main 1a2b3c4] Fix", failed=False)]
+        write_transcript(f"s{number}", [f"Why {text} b", *failing, *passing, f"So {text} b"])
     router, memory = _store(folder / "store")
 
     def work() -> None:
         ingest(router, Machine.current(), router.settings)
         for session in memory.sessions():
             memory.show(session.id)
+        memory.brief(project="shop")
         memory.dream()
 
     return work

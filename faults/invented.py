@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -16,7 +17,15 @@ def sentence(rng: random.Random) -> str:
     return f"{rng.choice(_DEEDS)} the {one} before each {other} in src/{one}_{rng.randrange(99)}.py."
 
 
-def write_transcript(session: str, said: list[str], began: datetime = _LONG_AGO) -> Path:
+def ran(id: str, command: str, output: str, *, failed: bool) -> list[list[dict[str, object]]]:
+    """The agent's call of a command, and then its result."""
+    return [
+        [{"type": "tool_use", "id": id, "name": "Bash", "input": {"command": command}}],
+        [{"type": "tool_result", "tool_use_id": id, "content": output, "is_error": failed}],
+    ]
+
+
+def write_transcript(session: str, said: Sequence[object], began: datetime = _LONG_AGO) -> Path:
     """In Claude Code's shape, the person and the agent speaking in turn."""
     path = Path.home() / ".claude/projects/shop" / f"{session}.jsonl"
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -43,8 +43,9 @@ _PATH_KEYS = [
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", re.MULTILINE)
 _OWN_TOOL = re.compile(r"(?:mcp[_-]+)?(?:plugin_[\w-]{1,60}?_|user-)?backstory(?:[_./:-]|$)", re.IGNORECASE)
 _OWN_COMMAND = re.compile(
-    r"(?:^|[;&|(`])[ \t]*(?:(?:\w+=\S*|sudo|env|time|exec|do|then|timeout \S+|uvx|(?:uv|pipx|poetry) run"
-    r"|\S*python[\d.]* -m)[ \t]+){0,6}(?:[\"'][^\"'\n]{0,300}[/\\]|[^\s;&|(`]{0,300}[/\\])?"
+    r"(?:^|[;&|(`])[ \t]*(?:(?:\w+=\S{0,2000}+|sudo|env|time|exec|do|then|timeout \S+|uvx"
+    r"|(?:uv|pipx|poetry) run|\S{0,300}python[\d.]* -m)[ \t]+){0,6}"
+    r"(?:[\"'][^\"'\n]{0,300}[/\\]|[^\s;&|(`]{0,300}[/\\])?"
     r"backstory(?:\.exe)?[\"']?(?:\s|$)",
     re.MULTILINE,
 )

@@ -3,7 +3,7 @@
 import re
 
 _FENCE = r"^[ \t]*(?P<fence>`{3,}|~{3,})(?s:.*?)(?:^[ \t]*(?P=fence)|\Z)"
-_CODE = rf"{_FENCE}|^(?: {{4}}|\t)(?![ \t]*(?:[-*+]|\d+\.) ).*|(?P<ticks>`++).+?(?P=ticks)"
+_CODE = rf"{_FENCE}|^(?: {{4}}|\t)(?![ \t]*(?:[-*+]|\d+\.) ).*|(?P<ticks>`{{1,10}}+).+?(?P=ticks)"
 _WRAPPED = r"(?:[^{}\n]|\n(?!\n)){{1,1000}}+"
 _QUOTATION = "|".join(
     [
@@ -16,7 +16,7 @@ LITERAL = re.compile(f"{_CODE}|{_QUOTATION}", re.MULTILINE)
 _SENTENCE = re.compile(
     r"\S(?:[^\n.!?。]|(?<=\be\.g)\.|(?<=\bi\.e)\.|[.!?](?!\s|$)|(?<=\b\d)\.(?<=^\d\.))*+[.!?。]?", re.M
 )
-CODE_NAME = re.compile(r"`[^`\n]+`|\b[A-Za-z][a-z]+(?:[A-Z]|_[a-z])\w+|\b[\w-]{2,}\.[a-z]{1,4}\b")
+CODE_NAME = re.compile(r"`[^`\n]+`|\b[A-Za-z][a-z]+(?:[A-Z]|_[a-z])\w+|\b[\w-]{2,100}\.[a-z]{1,4}\b")
 MASK = "\ufffc"
 
 

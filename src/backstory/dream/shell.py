@@ -11,7 +11,7 @@ from backstory.recall.fixes import REPORTS_FAILURE
 
 _REDIRECTION = re.compile(r"[\d&]?>>?(.*)")
 _SECRET = re.compile(
-    r"(?i)(?:token|secret|passw(?:or)?d|api[_-]?key|credentials?|authorization)\w*[=: ]+(?![\"']?\$)\S"
+    r"(?i)(?:token|secret|passw(?:or)?d|api[_-]?key|credentials?|authorization)\w{0,100}[=: ]+(?![\"']?\$)\S"
     r"|://[^\s/:]+:[^\s/@]+@"
 )
 _DESTRUCTIVE = re.compile(

@@ -30,7 +30,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _DATE_LEAD = re.compile(r"[\W_]*(?:(?:date|logged)[\W_]+)?", re.IGNORECASE)
-_FIELD = re.compile(r"[*_]*[\w ]{1,24}(?::[*_]*|[*_]+:)\s")
+_FIELD = re.compile(r"[*_]{0,4}[\w ]{1,24}(?::[*_]*|[*_]{1,4}:)\s")
 _KINDS: dict[NoteKind, re.Pattern[str]] = {
     "decision": re.compile(r"\b(?:decisions?|decided|adrs?)\b"),
     "lesson": re.compile(r"\b(?:lessons?|learnings?|learned|gotchas?|pitfalls?|mistakes?|feedback)\b"),

@@ -32,7 +32,7 @@ FIRST_SIGHT, SINCE_LAST_TIME, OF_ONE_FILE = 500, 5000, 100
 _TIPS = 8
 SURVEY_SECONDS = 10
 _LISTED = ("--no-merges", "--no-renames", "--name-only")
-_SIGNATURE = re.compile(r"\n+[\w-]+-by: [^\n]*<[^\n]*>$", re.IGNORECASE | re.MULTILINE)
+_SIGNATURE = re.compile(r"(?<!\n)\n+[\w-]+-by: [^\n<]*<[^\n]*>$", re.IGNORECASE | re.MULTILINE)
 
 
 def is_wanted(settings: Settings, checkout: Checkout) -> bool:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 
-_WORKTREE = re.compile(r"(?:^|.*/)(?:\.worktrees?|\.trees|\.conductor|\.\w+/worktrees)/[^/]+/")
+_WORKTREE = re.compile(r"^(?:|.*/)(?:\.worktrees?|\.trees|\.conductor|\.\w+/worktrees)/[^/]+/")
 
 
 def normal(path: str) -> str:

@@ -8,7 +8,7 @@ _TOKEN = re.compile(
 )
 _REDIRECTION = re.compile(r"[\d&]?(?:>>?|<)(?!<)(.*)")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_HEREDOC = re.compile(r"(<<-?[ \t]*['\"]?(\w+)['\"]?[^\n]*)\n.*?(?:\n\2\b|\Z)", re.DOTALL)
+_HEREDOC = re.compile(r"(<<-?[ \t]*['\"]?(\w+)['\"]?[^\n]*).*?(?:\n\2\b|\Z)", re.DOTALL)
 _SUBSTITUTION = re.compile(r"\$\([^()]*\)")
 _PREFIXES = {"env", "sudo", "time", "exec", "command", "do", "then", "else", "done", "fi", "{", "}"}
 _SETTING_UP = {"cd", "pushd", "popd", "export", "source", ".", "set", "unset"}

@@ -14,8 +14,9 @@ _READ_LENGTH = 8000
 STOPPED_CODES = (124, 130, 137, 143)
 
 _NOT_RUN = re.compile(
-    r"^(?:keyboardinterrupt|\^c|\W*(?:request |command |process )?(?:was )?(?:interrupted|aborted|cancell?ed)"
-    r"(?:\W*$| by ))|command timed out|the user (?:doesn't|rejected|denied)|requires? approval"
+    r"^(?:keyboardinterrupt|\^c|[^\w\n]*(?:request |command |process )?(?:was )?"
+    r"(?:interrupted|aborted|cancell?ed)(?:[^\w\n]*$| by ))"
+    r"|command timed out|the user (?:doesn't|rejected|denied)|requires? approval"
     r"|(?:rejected|denied|aborted) by (?:the )?user|was blocked\. for security|failed to parse function arg",
     re.MULTILINE,
 )
@@ -33,7 +34,7 @@ _CHATTER = re.compile(
     r"|//|goroutine |panic\(|\S+:\d+(?: \+0x|: in \S+$|: : #|: \w+$|:(?!\d)\S))"
     r"|\S+ \w*warning:|.*\b(?:level=)?(?:info|debug)\b[] :]|.*complete log of this run|.*\[\s*\d+%\]$"
 )
-_SOURCE_FILE = re.compile(r"([\w.-]+\.[a-z]{1,4})(?::\d|\", line \d|\(\d+,)")
+_SOURCE_FILE = re.compile(r"(?<![\w.-])([\w.-]+\.[a-z]{1,4})(?::\d|\", line \d|\(\d+,)")
 _FAILED_TEST = re.compile(r"(?:--- FAIL:|FAILED|FAIL:|●|\d+\)(?: test)?) +(\S.*?)(?: - .*| \([\d.]+m?s\))?$")
 _ASSERTION = re.compile(r"assert|\bexpect(?:ed)?\b.*\b(?:got|to|but|received)\b|\bwant\b|_test\.\w+:\d+: ")
 # What runners say of any failure. A line of nothing else names no error.

@@ -38,7 +38,7 @@ _ABOUT_THE_AGENT = re.compile(
 _ABOUT_THE_PERSON = re.compile(r"\b(?:i|my|me)\b", re.IGNORECASE)
 _TRACE_FRAMING = re.compile(r'Traceback \(most recent call last\):|\bFile "([^"\n]*)", line \d+, in')
 _ERROR_LINE = re.compile(
-    r"^\W*(?:[\w.]+(?:Error|Exception)\b|(?:error|panic|fatal)\b.{0,20}:).*", re.MULTILINE
+    r"^[^\w\n]*(?:[\w.]+(?:Error|Exception)\b|(?:error|panic|fatal)\b.{0,20}:).*", re.MULTILINE
 )
 
 

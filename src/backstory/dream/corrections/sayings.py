@@ -12,9 +12,9 @@ from backstory.recall.terms import terms_of
 LONGEST_PROMPT, LONGEST_SAYING = 1500, 220
 
 _SET_APART = re.compile(
-    r"(?::\s{0,4})?(?:```.*?(?:```|\Z)|<([\w-]+)[^>]*>.*?</\1>)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE
+    r"(?::\s{0,4})?(?:```.*?(?:```|\Z)|<([\w-]+)[^<>]*>.*?</\1>)|^[ \t]*>[^\n]*", re.DOTALL | re.MULTILINE
 )
-_QUOTED = re.compile(r"\"[^\"]{25,}\"|“[^”]{25,}”|(?<!\w)'[^']{25,}'(?!\w)")
+_QUOTED = re.compile(r"\"[^\"]{25,}\"|“[^“”]{25,}”|(?<!\w)'[^']{25,}'(?!\w)")
 # What follows a lead-in, a heading or a link on its own line may be anybody's.
 _FOREIGN = re.compile(
     r"[:：](?:\s|$)|^[ \t]*(?:#+ |---|https?://\S+$)"

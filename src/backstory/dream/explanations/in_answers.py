@@ -43,7 +43,7 @@ _OFFERS = re.compile(
 )
 _DANGLES = re.compile(r"[^.:\n]*\b(?:the same(?: thing| way)?|as (?:before|above|I said))[.:,]", re.I)
 _SOURCE_FILE = re.compile(
-    r"\b[\w-]+\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|swift|php|cs|cpp|[ch]|sh|sql|exs?)\b"
+    r"\b[\w-]{1,100}\.(?:[cm]?[jt]sx?|py|go|rs|rb|java|kt|swift|php|cs|cpp|[ch]|sh|sql|exs?)\b"
 )
 _DISPUTES = re.compile(
     r"\W*(?:no|but|hmm|wrong|are you sure|that's not)\b|.*\b(?:re-?check|obsolete)\b", re.I

@@ -30,7 +30,7 @@ _ORDER = re.compile(
 _DESCRIBES = re.compile(r"[^.,(]*(?:, \w+)? now |(?:when|if) [^.]*, [a-z]+ (?:it|the|them) ", re.IGNORECASE)
 _GUESSES = re.compile(r"\b(?:maybe|perhaps|probably|possibly|seems?|not sure)\b", re.IGNORECASE)
 # Nobody met the fault: it is what some caller would have done.
-_IMAGINED = re.compile(r"\b(?:An?|Any) [^.,]+ (?:that|who) [^.,]+ (?:would|could) ")
+_IMAGINED = re.compile(r"\b(?:An?|Any) [^.,]{1,150} (?:that|who) [^.,]{1,150} (?:would|could) ")
 ONLY_REPORTS = re.compile(
     r"(?:surface|hint|warn|log)\b|.*\b(?:clear(?:er)?|wording|messaging)\b", re.IGNORECASE
 )
@@ -50,7 +50,7 @@ _INVENTORY = re.compile(
 )
 _CORRECTS_THE_LAST = re.compile(r"(?:The|My) (?:previous|last|earlier) (?:commit|fix|attempt|\w+ logic)\b")
 _FILE = re.compile(r"[\w.][\w./-]*\.\w+")
-_BULLET = re.compile(r"\n\s*(?=[-*] |\d\. )")
+_BULLET = re.compile(r"\n[ \t]*(?=[-*] |\d\. )")
 
 
 def in_commits(session: Session, turns: Sequence[StoredTurn]) -> Iterator[Finding]:
@@ -109,7 +109,7 @@ def _added(commit: StoredTurn, session: Session) -> list[str]:
 
 def _with_their_lists(body: Sequence[str]) -> Iterator[str]:
     """Unwrap the paragraphs. A list belongs to the one that leads to it."""
-    joined = re.sub(r"\n\n(?=\s*(?:[-*] |\d\. ))", "\n", "\n\n".join(body))
+    joined = re.sub(r"\n\n(?=\s{0,100}(?:[-*] |\d\. ))", "\n", "\n\n".join(body))
     for paragraph in joined.split("\n\n"):
         yield "\n".join(" ".join(item.split()) for item in _BULLET.split(paragraph))
 

@@ -20,7 +20,7 @@ _MOST_TERMS, _LONG_WORD, _LEAST_WORDS, _SYMBOL_WORTH = 30, 7, 4, 3
 _TAKES_BACK = re.compile(
     r"\b(?:previous(?:ly)?|used to|no (?:longer|more)|(?:was|were) \w+ing|(?:was|were) (?:too |over-)\w+"
     r"|renam\w+|revert\w*|relax\w*|now (?:accept|allow|tolerate)s?)\b"
-    r"|(?:^|\. )\W*(?:drop|remove|delete|replace|lower|raise|stop)s? ",
+    r"|(?:^|\. )\W{0,20}(?:drop|remove|delete|replace|lower|raise|stop)s? ",
     re.IGNORECASE,
 )
 _ORDERS_OUT = re.compile(

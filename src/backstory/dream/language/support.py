@@ -41,7 +41,7 @@ _FOREIGN = re.compile(
     r"|output|(?:found|saw|read|got) this)\b|https?://\S)[^\n.!?]{0,80}(?:\.\S[^\n.!?]{0,80}){0,3}[:：]\s"
     r"|<(?:html|body|article|document|pasted)\b"
 )
-_QUOTED = re.compile(r'"[^"]{25,}"|“[^”]{25,}”')
+_QUOTED = re.compile(r'"[^"]{25,}"|“[^“”]{25,}”')
 _TELLING = frozenset(
     terms_of("user person agent assistant asked wants decided chose chosen use used project")
 )

@@ -21,7 +21,7 @@ _NAME_PART = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])")
 _TICKET = re.compile(r"(?:[A-Za-z]{2,10}[-_])?\d+[-_](?=[A-Za-z])|[-_](?=[a-z]*[A-Z\d])[A-Za-z\d]{5,}$")
 _HUMP = re.compile(r"(?<=[a-z]{3})(?=[A-Z][a-z]{3})")
 # What follows "via" is the means, and not the work.
-_CLAUSE = re.compile(r" via [^,;]*|\S*\w[./_]\w\S*|[^\w '’-]+| - ")
+_CLAUSE = re.compile(r" via [^,;]*|\S{0,300}\w[./_]\w\S*|[^\w '’-]+| - ")
 _VERBS = word_set(
     """
     across add adds added allow allows bugfix cut debug drop explore fix fixes fixed get gets give go goes

@@ -19,7 +19,7 @@ _COMMIT = re.compile(
     r"(?:<<-? ?['\"]?\w+['\"]?[^\n]*\n\s*([^\n]+)| -[aq]*m ?(?:\"(?!\$\()([^\"\n]+)|'([^'\n]+)))"
 )
 _STEPS = re.compile(r"""(?:"[^"]*"|'[^']*'|[^;&\n"']|(?<=>)&|&(?=>))+""")
-_PLUMBING = re.compile(r"\s+(?:\d?>|&>|\|).*")
+_PLUMBING = re.compile(r"(?<!\s)\s+(?:\d?>|&>|\|).*")
 _USEFUL = re.compile(
     r"(?:\w+=\S* +|timeout \S+ +|time +|env +)*(?:\S*/)?(?:"
     r"(?:go|cargo|dotnet|swift|mix|deno|zig|flutter|dart|stack|cabal|bazel) "
@@ -30,7 +30,7 @@ _USEFUL = re.compile(
     r"|python[\d.]* (?:-m |manage\.py )|docker(?: compose|-compose| build)|terraform (?:plan|validate)"
     r"|(?:make|just|task|rake|tox|nox|pytest|ruff|mypy|pyright|tsc|eslint|jest|vitest|npx|mvnw?|gradlew?|cmake"
     r"|ctest|ninja|rspec|phpunit|golangci-lint|xcodebuild|sbt|pre-commit)(?: |$)"
-    r"|[\w-]*(?:test|build|check|lint|deploy)[\w-]*\.(?:sh|py|ps1)\b)"
+    r"|[\w-]{0,100}(?:test|build|check|lint|deploy)[\w-]{0,100}\.(?:sh|py|ps1)\b)"
     r"|(?:(?:ba)?sh )?(?:\./)?(?:scripts?|bin|\.?ci)/\S"
 )
 _ONLY_ASKS = re.compile(r" (?:--version|--help|-h|version)\b")

@@ -16,7 +16,7 @@ IN_THE_INDEX = "a line of the index"
 OUTLINE_LENGTH = 1200
 
 _TOKENS_PER_NAME = 100
-_CITED = re.compile(r" \(t-[a-z2-7]{13}\)| \[\[[^\]]*\]\]")
+_CITED = re.compile(r" \(t-[a-z2-7]{13}\)| \[\[[^\]]{0,500}+\]\]")
 
 
 def theme_for(themes: Sequence[Note], task: str, recalled: Collection[str] = ()) -> Note | None:
