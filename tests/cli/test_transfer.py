@@ -27,6 +27,14 @@ def test_sessions_and_notes_list_alike_after_an_export_and_import(run, claude_se
     assert "Added 0 projects, 0 sessions, 0 turns and 0 notes" in run("import", "renamed").out
 
 
+@pytest.mark.usefixtures("no_resident")
+def test_a_tilde_that_names_no_user_is_part_of_a_files_name(run, tmp_path):
+    for words in (["export", "~draft.jsonl"], ["import", "~draft.jsonl"], ["backup", "~draft.db"]):
+        assert run(*words).status == 0
+
+    assert sorted(path.name for path in tmp_path.glob("~*")) == ["~draft.db", "~draft.jsonl"]
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
