@@ -25,6 +25,13 @@ os.environ.setdefault("HF_HOME", str(CACHE / "huggingface"))
 # In each process that a test starts, its idle threads would spin on the cores that other tests need.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+# Past these the product rightly goes on without an answer.
+DEADLINES = (
+    "routing.attached.DEADLINE_SECONDS",
+    "routing.freshening.SECONDS",
+    "repositories.checkout.GIT_TIMEOUT_SECONDS",
+)
+
 # Whatever takes a store in these folders runs on each of their backends.
 SUITES = {"operations": BACKENDS, "dream": ("sqlite", "postgres")}
 
@@ -72,6 +79,13 @@ def home(tmp_path_factory, monkeypatch):
     yield folder
     monkeypatch.setenv("BACKSTORY_HOME", str(folder / "backstory"))
     stop_resident()
+
+
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    """Cores may be shared. A test of one of these deadlines sets it again."""
+    for name in DEADLINES:
+        monkeypatch.setattr(f"backstory.{name}", 60)
 
 
 @pytest.fixture(scope="session")

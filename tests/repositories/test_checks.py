@@ -1,6 +1,7 @@
 """Notes and hits, checked against real repositories."""
 
 import shutil
+from datetime import timedelta
 
 import pytest
 
@@ -114,8 +115,9 @@ def test_committing_or_restoring_what_a_note_saw_is_no_change(shop):
 
 def test_renames_are_followed_to_their_end(shop):
     note = shop.remember("Prices live in src/cart.py")
-    shop.commit({"src/cart.py": None, "src/basket.py": CART})
-    shop.commit({"src/basket.py": None, "src/order.py": ROUNDED})
+    later = note.time + timedelta(seconds=1)  # a commit's time has whole seconds only
+    shop.commit({"src/cart.py": None, "src/basket.py": CART}, later)
+    shop.commit({"src/basket.py": None, "src/order.py": ROUNDED}, later)
     assert shop.shown(note) == ["src/cart.py moved to src/order.py and has changed"]
 
 
