@@ -5,10 +5,8 @@ from pathlib import Path
 
 from backstory.cli.terminal import harmless
 from backstory.model.results import Status
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from backstory.model.wording import count as count
+from backstory.model.wording import shortened
 
 
 def totals(status: Status) -> str:
@@ -39,5 +37,4 @@ def short_path(path: Path | str) -> str:
 
 
 def one_line(text: str, longest: int = 200) -> str:
-    line = " ".join(harmless(text[: longest * 4]).split())
-    return line if len(line) <= longest else f"{line[: longest - 1].rstrip()}…"
+    return shortened(harmless(text[: longest * 4]), longest)
