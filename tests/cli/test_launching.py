@@ -93,6 +93,15 @@ def test_resume_takes_the_projects_latest_attended_session_in_its_own_folder(run
     assert (work.started["arguments"], work.started["folder"]) == (["--resume=wanted"], str(inner))
 
 
+def test_a_session_whose_folder_is_gone_goes_on_in_the_same_projects(run, work):
+    (inner := work.shop / "api").mkdir()
+    work.session("wanted", "Add invoices", folder=inner)
+    inner.rmdir()
+
+    assert "It goes on in this one" in run("resume").err
+    assert (work.started["arguments"], work.started["folder"]) == (["--resume=wanted"], str(work.shop))
+
+
 @pytest.mark.parametrize("client", LAUNCHABLE)
 def test_a_hand_off_is_in_a_file_framed_and_no_text_becomes_an_option(run, work, client):
     work.session("--yolo", f"--force it. {CONSTRAINT}", "Done.", title="--auto", transcript=False)

@@ -7,6 +7,8 @@ from dataclasses import replace
 import pytest
 
 from backstory.clients.base import Machine
+from backstory.local.launching import browsing
+from backstory.local.launching.browsing import Offer
 from backstory.local.launching.choices import Choices, remember
 from backstory.local.resident import connect
 from backstory.model.errors import StoreError
@@ -135,6 +137,32 @@ async def test_a_session_whose_folder_is_gone_is_handed_to_another_client(work):
     assert ["Never touch the ledger." in text for text in launch.files.values()] == [True]
 
 
+async def test_a_new_session_warns_if_its_project_has_no_folder_here(work):
+    work.session("refunds", "Add refunds to billing")
+    work.session("old", "Count the cash", folder="/gone/till")
+
+    async with at_the_app(work) as person:
+        await person.press(see=["shop 1 session"])
+        await person.press("ctrl+p", see=["All projects"])
+        await person.press(*"till", "enter", see=["Count the cash"])
+        await person.press("ctrl+n", see=["New session in shop", "till has no folder on this machine"])
+
+
+async def test_context_that_comes_late_moves_no_cursor_and_hides_no_complaint(work, monkeypatch):
+    remember(work.shop, Choices("codex", context=("brief", "kept.md")))
+    may_come = threading.Event()
+    late = [Offer("late.md", "file", "late.md")]
+    monkeypatch.setattr(browsing, "offers", lambda *_: may_come.wait(60) and late)
+
+    async with at_the_app(work) as person:
+        await person.press("ctrl+n", see=["Enter starts Codex"])
+        await person.press(*["down"] * 7, "enter", see=["'kept.md' is no note"])
+        may_come.set()
+        await person.press(see=["late.md"])
+        await person.press(see=["'kept.md' is no note"])
+        await person.press("space", see=["▐X▌ brief", "▐ ▌ earlier kept.md"])
+
+
 async def test_stored_text_is_never_markup_or_terminal_control(work):
     hostile = "[b]x[/] [/no] \x1b[2J\x9b\u202e"
     folder = work.repository("[b]\x1b[2J")
@@ -205,7 +233,7 @@ async def test_of_ten_thousand_sessions_only_those_in_view_are_drawn(work, monke
         monkeypatch.setattr(
             rows, "_draw", lambda one, width: drawn.add(one.session.title) or draw(one, width)
         )
-        await person.press(see=["10,000 sessions"])
+        await person.press(see=["10,000 sessions", "Job 6."])
         await person.press("pagedown", "down", see=["› Job 8."])
         await person.press(*"9999", see=["› Job 9999."])
 

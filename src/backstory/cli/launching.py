@@ -17,6 +17,7 @@ from backstory.clients.launchable import LAUNCHABLE
 from backstory.clients.launching import ROLE_VARIABLE
 from backstory.clients.registry import title_of
 from backstory.local.launching import choices as chosen
+from backstory.local.launching.browsing import current_project
 from backstory.local.launching.choices import BRIEF, NONE, Choices
 from backstory.local.launching.planning import Launch, chosen_folder, folder_at, hindrance, plan, unbriefed
 from backstory.local.launching.running import run
@@ -111,12 +112,7 @@ def resume(id: str | None, client: str | None, folder: str | None, **given: Any)
             f"That session came from {session.client}, which Backstory cannot start. "
             f"Hand it to one of {', '.join(LAUNCHABLE)} with --in CLIENT."
         )
-    where = chosen_folder(folder) if folder else folder_at(session.folder or options.current_folder())
-    if where is None:
-        raise NotFoundError(
-            f"The session's folder, {session.folder}, is gone or on another machine. "
-            "Say where to go on with --folder DIR."
-        )
+    where = chosen_folder(folder) if folder else _folder_of(session)
     _go(chosen.client_named(client or session.client), where, stores.seated(), session=session, **given)
 
 
@@ -136,6 +132,18 @@ def _only_client() -> str:
     if len(found := chosen.require_installed(Machine.current())) > 1:
         raise InputError(f"Name the client to start: {', '.join(found)}. It is remembered for this project.")
     return found[0]
+
+
+def _folder_of(session: Session) -> Path:
+    """Worktrees come and go, so the current folder stands in if it is the same project's."""
+    here = options.current_folder()
+    if own := folder_at(session.folder or here):
+        return own
+    gone = f"The session's folder, {session.folder}, is gone or on another machine."
+    if not (here and session.project and session.project == current_project(stores.reach(), here)):
+        raise NotFoundError(f"{gone} Say where to go on with --folder DIR.")
+    notice(f"{gone} It goes on in this one, which is the same project's.")
+    return chosen_folder(here)
 
 
 def _session(id: str) -> Session:

@@ -25,13 +25,14 @@ from backstory.local.launching.choices import require_installed
 from backstory.local.launching.planning import Launch, chosen_folder, folder_at
 from backstory.model.results import Session
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 from backstory.transport import Transport
 from backstory.tui.background import in_background
 from backstory.tui.form import LaunchForm
 from backstory.tui.preview import preview
 from backstory.tui.projects import ALL, ProjectPicker
 from backstory.tui.rows import MOVES, Rows
-from backstory.tui.text import ACCENT, FAULT, QUIET, WARNING, counted, line, when
+from backstory.tui.text import ACCENT, FAULT, QUIET, WARNING, line, when
 
 FIRST_ROWS = 100
 # While keys still come, no search or preview is begun that would be thrown away.
@@ -142,7 +143,7 @@ class SessionsScreen(Screen[None]):
     def _show(self, found: Sequence[Match], query: str) -> None:
         # A later answer to the same query only adds rows at the end.
         cursor, self._shown_for = self._rows.cursor if query == self._shown_for else 0, query
-        total = counted(len(self._sessions), "session")
+        total = count(len(self._sessions), "session")
         self._say(f"{len(found):,} of {total}" if query else total)
         self._empty.update(Text(_NO_MATCH if self._sessions else _NO_SESSIONS))
         self._empty.display, self._panes.display = not found, bool(found)
@@ -221,13 +222,19 @@ class SessionsScreen(Screen[None]):
     async def _ask(self, project: str | None, session: Session | None) -> None:
         if not await in_background(lambda: require_installed(self._machine), self._complain):
             return
-        if folder := await in_background(lambda: self._folder_for(project, session), self._complain):
-            self.app.push_screen(LaunchForm(self._caller, self._machine, folder, project, session), self._go)
+        if found := await in_background(lambda: self._folder_for(project, session), self._complain):
+            self.app.push_screen(LaunchForm(self._caller, self._machine, *found, project, session), self._go)
 
-    def _folder_for(self, project: str | None, session: Session | None) -> Path:
-        own = folder_at(session.folder) if session else None
-        elsewhere = None if own or project == self._here else browsing.folder_of(self._store, project)
-        return own or elsewhere or chosen_folder(self._caller.folder or "~")
+    def _folder_for(self, project: str | None, session: Session | None) -> tuple[Path, str]:
+        """With why it may be the wrong one, if it only stands in."""
+        if session and (own := folder_at(session.folder)):
+            return own, ""
+        doubt = "Its own folder is gone" if session and session.folder else ""
+        if project not in (None, self._here):
+            if checkout := browsing.folder_of(self._store, project):
+                return checkout, doubt
+            doubt = doubt or f"{project} has no folder on this machine"
+        return chosen_folder(self._caller.folder or "~"), doubt
 
     def _go(self, launch: Launch | None) -> None:
         if launch:

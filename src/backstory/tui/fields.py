@@ -3,7 +3,7 @@
 Their keys have priority, since only then does Textual keep the order of keys that come at once.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import ClassVar
 
 from rich.text import Text
@@ -64,6 +64,14 @@ class AnyOf(SelectionList[str]):
     """A list to tick."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "select", "Tick", priority=True)]
+
+    def offer(self, labels: Mapping[str, Text], ticked: Collection[str]) -> None:
+        """`labels` are by value. They may come while keys do, so the cursor keeps to its value."""
+        at = "" if self.highlighted is None else self.get_option_at_index(self.highlighted).value
+        with self.prevent(self.SelectedChanged):
+            self.clear_options()
+            self.add_options((label, value, value in ticked) for value, label in labels.items())
+        self.highlighted = list(labels).index(at) if at in labels else 0
 
     def render_line(self, y: int) -> Strip:
         """Textual draws an X in every box, and hides it by colour, which not every terminal has."""

@@ -39,11 +39,18 @@ class LaunchForm(ModalScreen[Launch]):
     ]
 
     def __init__(
-        self, caller: Caller, machine: Machine, folder: Path, project: str | None, session: Session | None
+        self,
+        caller: Caller,
+        machine: Machine,
+        folder: Path,
+        doubt: str,
+        project: str | None,
+        session: Session | None,
     ) -> None:
+        """`doubt` says why `folder` may be the wrong one."""
         super().__init__()
         self._caller, self._machine, self._folder = caller, machine, folder
-        self._project, self._session = project, session
+        self._doubt, self._project, self._session = doubt, project, session
         self._last, self._roles = remembered(folder), browsing.roles_at(folder)
         self._client = OneOf("client", self._client_changed)
         self._effort, self._mode = OneOf("effort", self._say_outlook), OneOf("mode", self._say_outlook)
@@ -127,16 +134,10 @@ class LaunchForm(ModalScreen[Launch]):
         # What was chosen before stays in view, so that it can be unticked even if it is gone.
         known |= {item: Offer(item, "earlier", item) for item in ticked if item not in known}
         listed = sorted(known.values(), key=lambda offer: offer.item != BRIEF and offer.item not in ticked)
-        self._ticks.clear_options()
-        self._ticks.add_options(
-            (
-                Text.assemble((f"{one.kind:10}", QUIET), line(one.label, longest=120)),
-                one.item,
-                one.item in ticked,
-            )
-            for one in listed
-        )
-        self._ticks.highlighted = 0
+        labels = {
+            one.item: Text.assemble((f"{one.kind:10}", QUIET), line(one.label, longest=120)) for one in listed
+        }
+        self._ticks.offer(labels, ticked)
 
     def _chosen_folder(self, typed: str) -> Path:
         return chosen_folder(typed.strip()) if typed.strip() else self._folder
@@ -152,12 +153,13 @@ class LaunchForm(ModalScreen[Launch]):
     def _what_enter_does(self, client: str, typed: str) -> Text:
         session, title, folder = self._session, title_of(client), self._chosen_folder(typed)
         if session is None:
-            return Text(f"Enter starts {title}.")
-        why = hindrance(session, client, folder, self._machine)
-        does = f"{why} Enter hands its goal, constraints, state and files to {title}."
-        text = line(does if why else f"Enter resumes it in {title}.")
-        if session.folder and not typed.strip() and Path(session.folder) != folder:
-            text.append(" Its own folder is gone: check the one above.", WARNING)
+            text = Text(f"Enter starts {title}.")
+        elif why := hindrance(session, client, folder, self._machine):
+            text = line(f"{why} Enter hands its goal, constraints, state and files to {title}.")
+        else:
+            text = Text(f"Enter resumes it in {title}.")
+        if self._doubt and not typed.strip():
+            text.append(" ").append(line(f"{self._doubt}: check the one above.", WARNING))
         return text
 
     @on(AnyOf.SelectedChanged)

@@ -10,7 +10,8 @@ from backstory.clients.registry import title_of
 from backstory.local.launching.browsing import Match
 from backstory.model.history import USER
 from backstory.model.results import Detail, Digest, StoredTurn
-from backstory.tui.text import ACCENT, QUIET, WARNING, counted, line, shown
+from backstory.model.wording import count, unmarked
+from backstory.tui.text import ACCENT, QUIET, WARNING, line, shown
 
 _TURNS = 6
 _TURN_LENGTH = 700
@@ -19,10 +20,10 @@ _FILES = 6
 
 def preview(match: Match, detail: Detail, query: str) -> RenderableType:
     session = match.session
-    about = [title_of(session.client), session.model, session.branch, counted(session.turns, "turn")]
+    about = [title_of(session.client), session.model, session.branch, count(session.turns, "turn")]
     title = line(session.title or "(untitled)", "bold", longest=160)
     facts = line(" · ".join(filter(None, [*about, session.key])), QUIET)
-    excerpt = line(match.excerpt, longest=300)
+    excerpt = line(unmarked(match.excerpt), longest=300)
     excerpt.highlight_words([word for word in query.split() if len(word) > 2], WARNING, case_sensitive=False)
     summary = [("Found", excerpt), *_digest(detail.digest or Digest(), session.title)]
     talk = [turn for turn in detail.turns if turn.form in ("prompt", "reply") and not turn.thread]
@@ -51,7 +52,8 @@ def _digest(digest: Digest, title: str) -> Iterator[tuple[str, Text]]:
 
 
 def _turn(turn: StoredTurn) -> Iterator[tuple[str | Text, Text]]:
-    text = turn.text or ", ".join(turn.files)
+    text = unmarked(turn.text[: 2 * _TURN_LENGTH]) if turn.form == "reply" else turn.text
+    text = text or ", ".join(turn.files)
     text = text[:_TURN_LENGTH].strip() + " …" * (len(text) > _TURN_LENGTH)
     is_persons = turn.speaker == USER
     label = Text("You", ACCENT) if is_persons else "Agent" if turn.form == "reply" else turn.form.capitalize()

@@ -12,8 +12,9 @@ from textual.screen import ModalScreen
 from textual.widgets import Footer, Input, Static
 
 from backstory.model.projects import KnownProject
+from backstory.model.wording import count
 from backstory.tui.rows import MOVES, Rows
-from backstory.tui.text import ACCENT, QUIET, counted, line
+from backstory.tui.text import ACCENT, QUIET, line
 
 ALL = "All projects"
 
@@ -71,6 +72,6 @@ class ProjectPicker(ModalScreen[str]):
 
     def _row(self, project: KnownProject, width: int) -> Text:
         here = "this folder  " * (project.name == self._current)
-        sessions = f"{counted(project.sessions, 'session'):>15}"
+        sessions = f"{count(project.sessions, 'session'):>15}"
         name = line(project.name or ALL, "" if project.name else "italic", width=width - len(here + sessions))
         return Text.assemble(name, (here, ACCENT), (sessions, QUIET))

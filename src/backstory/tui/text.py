@@ -34,7 +34,3 @@ def when(time: datetime, now: datetime) -> str:
     if minutes < 60:
         return f"{minutes} min ago" if minutes else "just now"
     return f"{minutes // 60} h ago" if minutes < 48 * 60 else f"{minutes // (24 * 60)} days ago"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
