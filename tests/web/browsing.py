@@ -66,6 +66,7 @@ _CUT_OFF = """all => all.filter(one => {
 
 
 def assert_accessible(page):
+    page.wait_for_load_state()  # a page has its text before it has its styles
     found = _axe().run(page).response["violations"]
     serious = [one for one in found if one["impact"] in ("serious", "critical")]
     assert [(one["id"], node["html"][:200]) for one in serious for node in one["nodes"][:3]] == []

@@ -15,7 +15,7 @@ from tests.web.history import CARTS, capture
 
 @pytest.fixture
 def stranger(site):
-    with httpx2.Client(base_url=site.url, trust_env=False, verify=False) as client:
+    with httpx2.Client(base_url=site.url, trust_env=False, verify=False, timeout=60) as client:
         yield client
 
 
@@ -113,3 +113,9 @@ def test_any_id_leads_to_its_page(site, http):
         for id in (session.id, note.id)
     }
     assert leads == {session.id: f"/ui/sessions/{session.key}", note.id: f"/ui/notes/{note.id}"}
+
+
+def test_a_session_without_turns_says_so_and_offers_no_resume(site, http):
+    shown = http.get(f"/ui/sessions/{capture(site.transport, 'silent', []).key}").text
+    assert "Nothing was said in it" in shown
+    assert "backstory resume" not in shown

@@ -1,27 +1,31 @@
 """The pages behind the team server's gate."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 
+import httpx2
 import pytest
 from playwright.sync_api import expect
 
+from backstory.local.connecting import connect
 from backstory.model.errors import AccessError, InputError, NotFoundError
 from backstory.model.notes import Note
+from backstory.model.scopes import Caller
+from backstory.routing.router import Router
 from backstory.server.team.calls import Calls
 from backstory.server.team.rights import seat_for
 from backstory.store.audit import list_changes
 from backstory.store.keys import revoke_key
 from backstory.web.keyring import Keyring
 from tests.serving import serving_folder
-from tests.web.browsing import assert_accessible, token, watched_page
+from tests.web.browsing import assert_accessible, serving_site, token, watched_page
 from tests.web.history import CARTS, capture, inject
 
 
 @pytest.fixture
 def replica(home):
     with ExitStack() as held:
-        yield lambda: held.enter_context(serving_folder(home / "backstory"))
+        yield lambda: held.enter_context(serving_folder(home / "backstory", requests_per_minute=0))
 
 
 def calls(served, key):
@@ -69,6 +73,12 @@ def test_a_sign_in_and_its_forms_hold_on_another_replica(replica):
     assert http.get("/ui/").status_code == 401
 
 
+def test_an_empty_server_says_how_sessions_come_to_it(replica):
+    served = replica()
+    http = signed_in(served, served.key())
+    assert all("backstory connect" in http.get(path).text for path in ("/ui/", "/ui/sessions"))
+
+
 def test_only_a_persons_key_from_this_origin_signs_in(replica):
     served = replica()
     key = served.key()
@@ -98,6 +108,27 @@ def test_the_pages_have_the_keys_rights(replica):
     assert bob.get("/ui/?in=other").status_code == 404
     for http in (bob, signed_in(served, served.key("alice", read_only=True))):
         assert http.post(f"{paths[1]}/forget", data={"token": token(http, "/ui/")}).status_code == 403
+
+
+@pytest.mark.parametrize("admin", [False, True])
+def test_the_app_on_a_connected_machine_offers_what_that_machines_key_may_do(replica, home, admin):
+    served = replica()
+    alice = calls(served, served.key("alice"))
+    session, note = capture(alice, "carts", CARTS), alice.call("remember", Note, text="Money is cents.")
+    task = alice.call("add_task", Note, text="Ship it")
+    connect(home / "laptop", served.url, lambda _: served.key("bob", admin=admin))
+    router = Router.open(home / "laptop", Caller(store="team"), models="none")
+    with closing(router), serving_site(router) as site, httpx2.Client(trust_env=False, timeout=60) as http:
+        http.get(site.door.link())
+        http.base_url = f"{site.url}/ui/"
+        of_session, of_note, review = (
+            http.get(path).text for path in (f"sessions/{session.key}", f"notes/{note.id}", "review")
+        )
+        http.post(f"tasks/{task.id}/claim", data={"token": token(http, "tasks")})
+
+    assert ["/forget" in of_session, "/forget" in of_note, "Start a dream" in review] == [admin] * 3
+    assert "<dd>a person</dd>" in of_note
+    assert alice.call("history", list[Note], id=task.id)[-1].task.holder == "bob"
 
 
 def test_an_admin_makes_no_key_that_reaches_further_than_their_own(replica):

@@ -72,6 +72,16 @@ def test_search_answers_as_one_types_narrows_and_explains(page):
     expect(page.locator(".target")).to_contain_text("Receipts land in spam")
 
 
+def test_what_is_typed_before_the_script_has_come_is_searched(page):
+    def once_typed(route):
+        page.get_by_role("searchbox").fill("receipts")
+        route.continue_()
+
+    page.route("**/search.js*", once_typed)
+    page.goto("/ui/search")
+    expect(page.locator("#hits [data-row]").first).to_contain_text("Receipts land in spam")
+
+
 def test_search_and_filters_work_without_script(browser, site):
     with watched_page(browser, site.url, java_script_enabled=False) as page:
         page.goto(site.door.link())
@@ -94,6 +104,7 @@ def test_keys_alone_reach_a_session_whose_transcript_shows_each_part(page, site)
     assert_accessible(page)
     page.keyboard.type("jjk")
     page.keyboard.press("Enter")
+    page.wait_for_url(f"**/{site.carts.key}")
 
     expect(page.get_by_role("heading", level=1)).to_have_text("Where carts live")
     expect(page.get_by_role("region", name="Digest")).to_contain_text("Drop Redis")

@@ -1,4 +1,5 @@
 import re
+from html import unescape
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -30,7 +31,7 @@ class Tags(HTMLParser):
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_no_text_becomes_a_tag_an_address_or_a_control_code_of_its_own(text):
-    plain = (markup.markdown, markup.diff, markup.linked, markup.output)
+    plain = (markup.markdown, markup.diff, markup.linked, markup.output, markup.reply)
     for html in (*(one(text) for one in plain), markup.code(text, "html"), markup.advice(text, ["img", "("])):
         Tags().feed(html)
         assert not {"\x1b", "\u202e"} & set(html)
@@ -61,6 +62,34 @@ def test_a_gist_keeps_stars_and_hashes_that_are_no_markdown(text):
 
 def test_a_gist_of_a_drawn_tree_has_only_its_names():
     assert gist("src\n│ ├── app.py\n│ └── db.py") == "src app.py db.py"
+
+
+def test_a_gist_parts_the_items_of_a_list():
+    assert gist("Commands:\n\n- Build: make\n  * Test: a - b") == "Commands: Build: make · Test: a - b"
+
+
+@pytest.mark.parametrize(
+    ("words", "text", "marks"),
+    [
+        (["releases", "tag"], "Release tags, tagged in Tagalog", ["Release", "tags", "tagged"]),
+        (["policy", "auth"], "Policies of the police authenticate", ["Policies", "authenticate"]),
+        (["go", "退款"], "A good Go 的退款流程", ["Go", "退款"]),
+    ],
+)
+def test_each_form_of_a_querys_word_is_marked(words, text, marks):
+    assert re.findall("<mark>(.*?)</mark>", markup.marked(text, words)) == marks
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ('{"a":"**b**"}', '{\n  "a": "**b**"\n}'),
+        ('{"a":1.10,"a":2}', '{"a":1.10,"a":2}'),
+        ("[x] **done**", "[x] done\n"),
+    ],
+)
+def test_a_reply_in_json_is_indented_and_otherwise_unchanged(said, shown):
+    assert unescape(re.sub("<.*?>", "", str(markup.reply(said)))) == shown
 
 
 def test_each_documented_signal_has_its_words():

@@ -4,14 +4,17 @@ import html
 import re
 import subprocess
 import tempfile
+import threading
 from datetime import UTC, datetime
 
 import pytest
 
+from backstory.dream.watch import Watch
 from backstory.model.dreams import Dream
 from backstory.model.notes import Evidence, Note, Task
 from backstory.routing.workplace import Workplace
 from backstory.web.routes import HANDLERS
+from backstory.web.visits import Visit
 from tests.turns import apart
 from tests.web.browsing import HOSTILE, token
 from tests.web.history import CARTS, capture
@@ -53,6 +56,7 @@ def filled(transport, text):
     return [
         *(f"notes/{note.id}{rest}" for rest in ("", "/versions", "/edit")),
         *(f"themes/{theme.id}{rest}" for rest in ("", "/members", "/merge")),
+        f"sessions/{session.key}",
         *(f"tasks/{task.id}", f"graph?focus={theme.id}", f"new-note?supersedes={note.id}", *LISTS),
     ]
 
@@ -182,6 +186,31 @@ def test_a_whole_dream_is_accepted_and_undone(http, site):
     assert post(http, f"review/dreams/{dream.id}/forget").status_code == 404
 
 
+def test_a_slow_dream_is_watched_from_the_list_and_stopped_there(http, site, monkeypatch):
+    capture(site.transport, "carts", CARTS)
+    may_go_on, ended, reached, call = threading.Event(), threading.Event(), Watch.reached, Visit.call
+
+    def noting_the_end(visit, operation, returns, **arguments):
+        try:
+            return call(visit, operation, returns, **arguments)
+        finally:
+            if operation == "dream":
+                ended.set()
+
+    monkeypatch.setattr("backstory.web.pages.dreams._PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(Watch, "reached", lambda *given: may_go_on.wait(60) and reached(*given))
+    monkeypatch.setattr(Visit, "call", noting_the_end)
+
+    watching = post(http, "review/dream").text
+    stopping = post(http, "review/cancel").text
+    may_go_on.set()
+
+    assert ended.wait(60)
+    assert ("Dreaming:" in watching, "Start a dream" in watching) == (True, False)
+    assert "Stopping." in stopping
+    assert "Start a dream" in http.get("/ui/review").text
+
+
 @pytest.fixture
 def with_a_model(home):
     (home / "backstory").mkdir()
@@ -218,8 +247,10 @@ def test_a_note_whose_file_has_gone_is_stale_once_the_code_is_checked(http, site
 
 def test_an_export_leaves_no_file_behind(http, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    clean_up, is_done = tempfile.TemporaryDirectory.cleanup, threading.Event()
+    monkeypatch.setattr(tempfile.TemporaryDirectory, "cleanup", lambda it: (clean_up(it), is_done.set()))
     assert post(http, "stores/export").content.startswith(b"\x1f\x8b")
-    http.get("/ui/stores")  # the same connection, so the last reply's clean-up is done
+    assert is_done.wait(60)  # it follows the reply
     assert list(tmp_path.iterdir()) == []
 
 
@@ -244,6 +275,24 @@ def test_nobody_is_offered_what_their_key_may_not_do(replica):  # noqa: F811
     assert offered(author) - teammate == {"forget"}
     assert offered(served.key("dave", admin=True)) - teammate == {"forget", "dream", "keys"}
     assert signed_in(served, author).get("/ui/stores/keys").status_code == 403
+
+
+def test_no_form_that_a_teammate_is_offered_is_refused_for_want_of_rights(replica):  # noqa: F811
+    served = replica()
+    paths = filled(calls(served, served.key("alice")), "Carts live in carts.py.")
+    http = signed_in(served, served.key("carol"))
+    pages = "".join(http.get(f"/ui/{path}").text for path in paths)
+    statuses = {}
+    for address, inside in re.findall(r'method="post" action="(.*?)"(.*?)</form>', pages, re.DOTALL):
+        if not (address in statuses or address.endswith("sign-out")):
+            fields = re.findall(r'name="(\w+)" value="(.*?)"', inside)
+            form = {name: html.unescape(value) for name, value in fields}
+            statuses[address] = http.post(html.unescape(address), data=form).status_code
+
+    assert len(statuses) > 10
+    assert {address: code for address, code in statuses.items() if code == 403 or code >= 500} == {}
+    for path in (paths[0], next(path for path in paths if path.startswith("sessions/"))):
+        assert "needs an admin" in http.get(f"/ui/{path}/forget").text
 
 
 def test_a_themes_card_counts_its_sessions_once(http, site):

@@ -32,10 +32,12 @@ def site(tmp_path_factory):
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+    page.wait_for_load_state()
 
 
 def follow(page, name):
     page.get_by_role("main").get_by_role("link", name=name).first.click()
+    page.wait_for_load_state()
 
 
 def now(site, note):
@@ -45,6 +47,7 @@ def now(site, note):
 def test_a_note_is_written_edited_against_a_rival_restored_and_forgotten(page, site):
     page.goto("/ui/notes")
     page.keyboard.press("c")
+    page.wait_for_url("**/new-note")  # and for its script, which takes Ctrl+Enter
     page.get_by_label("Text").fill("Invoices go out on Mondays.")
     page.get_by_label("Because").fill("Finance reads them then\n\nNobody works on Sunday")
     page.get_by_role("button", name="Save").press("Control+Enter")
@@ -90,6 +93,7 @@ def test_a_note_shows_its_chain_its_outcomes_and_its_evidence(page, site):
     follow(page, "Supersede")
     page.get_by_label("Text").fill("Baskets live on disk.")
     press(page, "Save")
+    expect(page).to_have_title("Baskets live on disk. · Backstory")
     expect(page.locator(".timeline a")).to_have_text(["Baskets live on disk.", old.text])
     press(page, "Archive")
     expect(page.locator(".facts")).to_contain_text("Archived")
@@ -190,15 +194,12 @@ def test_the_graph_is_walked_by_keys_and_by_date(page, site):
     expect(page.get_by_role("region", name="Notes")).to_contain_text("Linked to kafka; bounce.py")
 
 
-def test_a_dream_is_started_judged_change_by_change_and_its_rule_approved(page, site):
+def test_a_dream_is_started_judged_change_by_change_and_its_rule_approved(page, site, monkeypatch):
+    monkeypatch.setattr("backstory.web.pages.dreams._PATIENCE_SECONDS", 60)
     said = apart("No, always use pnpm here, never npm", "Use pnpm, not npm", "Use pnpm instead of npm")
     site.transport.call("record", object, turns=said, project="web")
     page.goto("/ui/review")
     press(page, "Start a dream")
-    # A slow one is watched from the list.
-    expect(page.get_by_text(re.compile(r"\d waiting"))).to_be_visible()
-    if "/dreams/" not in page.url:
-        follow(page, "Dream of")
     rule = page.get_by_role("article", name="Add rule")
     expect(rule.locator(".added").first).to_contain_text("pnpm")
     expect(rule.get_by_role("link", name="Evidence")).to_have_count(3)

@@ -43,6 +43,8 @@ class Transcript:
     injections: tuple[Placed, ...]
     parent: Session | None
     subagents: tuple[Session, ...]
+    is_own: bool
+    """Whether it is the caller's owner's."""
 
 
 @dataclass(frozen=True, slots=True)

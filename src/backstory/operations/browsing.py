@@ -123,6 +123,7 @@ def transcript(
         began = page[0].time if offset and page else None
         ended = page.pop().time if len(page) > limit else None
         sample = sample_turns(connection, session, DIGEST_SAMPLE)
+        owner = connection.scalar(select(sessions.c.owner).where(sessions.c.key == session.key))
         return Transcript(
             session,
             wrapped_digest(connection, caller, session, sample, context.clock()),
@@ -130,6 +131,7 @@ def transcript(
             tuple(page),
             _placed(connection, caller, session, page, began, ended),
             *_relatives(connection, caller, session),
+            is_own=owner == caller.owner,
         )
 
 

@@ -1,8 +1,8 @@
 """Erase something, with its copies in the vaults, and say what came of it."""
 
 from backstory.model.results import Forgotten
+from backstory.model.wording import count
 from backstory.web.visits import Visit
-from backstory.web.wording import count
 
 
 def forget(visit: Visit, id: str) -> str:

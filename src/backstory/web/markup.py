@@ -1,7 +1,9 @@
 """Stored text as HTML. It never becomes a tag of its own, and nothing in it is fetched."""
 
+import json
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from difflib import unified_diff
 from functools import lru_cache
 
@@ -15,6 +17,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from backstory.recall.terms import stem
 from backstory.web.routes import url
 
 # Control codes but tab and line ends, and what reorders or hides text. Joiners stay: scripts need them.
@@ -85,11 +88,19 @@ def linked(text: str) -> Markup:
     )
 
 
-def marked(text: str, words: Iterable[str]) -> Markup:
-    """Plain text, with each word that begins like one of these marked."""
-    starts = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+def marked(text: str, words: Collection[str]) -> Markup:
+    """Plain text, with each form of these lower-case words marked, and what begins with a longer one."""
+    stems = set(map(stem, words))
+    beginnings = tuple(word for word in words if len(word) > 3 or not word.isascii())
+    roots = {*words, *(one.removesuffix("i") or one for one in stems)}  # "policy" has the stem "polici"
+    starts = "|".join(map(re.escape, sorted(roots, key=len, reverse=True)))
     parts = re.split(rf"(?<![a-z0-9])((?:{starts})[a-z]*)", text, flags=re.IGNORECASE) if starts else [text]
-    return _around(parts, lambda word: Markup("<mark>{}</mark>").format(_text(word)))
+
+    def dressed(found: str) -> Markup:
+        is_like = found.lower().startswith(beginnings) or stem(found.lower()) in stems
+        return Markup("<mark>{}</mark>").format(_text(found)) if is_like else _text(found)
+
+    return _around(parts, dressed)
 
 
 def advice(text: str, words: Collection[str] = ()) -> Markup:
@@ -109,6 +120,15 @@ def markdown(text: str) -> Markup:
         return Markup('<div class="prose plain">{}</div>').format(_text(text))
     # Once more afterwards, for what was written as an entity.
     return Markup(f'<div class="prose" dir="auto">{harmless(_MARKDOWN.render(harmless(text)))}</div>')
+
+
+def reply(text: str) -> Markup:
+    """Markdown, or the JSON that a model was asked for, which is indented if that changes nothing else."""
+    if text.startswith(("{", "[")) and len(text) <= _MOST_COLOURED:
+        with suppress(ValueError, RecursionError):
+            indented = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
+            return code(indented if "".join(indented.split()) == "".join(text.split()) else text, "json")
+    return markdown(text)
 
 
 def _tame(state: StateCore) -> None:

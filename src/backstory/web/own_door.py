@@ -60,6 +60,7 @@ class OwnDoor:
             export=export,
             # A key that is made here opens nothing on another server.
             keys=Keyring(stores.private, tuple(name for name in names if not stores.is_remote(name))),
+            machine_grant=stores.remote(chosen).whoami if stores.is_remote(chosen) else None,
             read_only=settings.store(chosen).read_only,
             clear_copies=lambda erased: clear_copies(
                 erased, lambda role: transport.acting_for(replace(transport.caller, agent=role))

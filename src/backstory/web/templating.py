@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from backstory.clients.registry import title_of
 from backstory.model.diffs import by_file
-from backstory.version import __version__
+from backstory.model.wording import count, shortened
 from backstory.web import markup, wording
 from backstory.web.navigation import NAVIGATION
 from backstory.web.routes import url
@@ -52,12 +52,12 @@ TEMPLATES.globals.update(
     url=url,
     static=lambda name: url("/static", name, v=_EDITION),
     navigation=NAVIGATION,
-    backstory_version=__version__,
 )
 TEMPLATES.filters.update(
     # For a field's value, which must come back as it was stored.
     verbatim=escape,
     markdown=markup.markdown,
+    reply=markup.reply,
     code=markup.code,
     diff=markup.diff,
     by_file=by_file,
@@ -68,12 +68,12 @@ TEMPLATES.filters.update(
     moment=wording.moment,
     day=wording.day,
     clock=wording.clock,
-    count=wording.count,
+    count=count,
     number=wording.number,
     short=wording.short,
     times=wording.times,
     span=wording.span,
-    line=wording.line,
+    line=shortened,
     gist=wording.gist,
     uncounted=wording.uncounted,
     client=title_of,

@@ -25,9 +25,15 @@ class Visitor:
     """None for one who may not manage keys."""
     grant: Grant | None = None
     """None for the person whose machine this is."""
+    machine_grant: Callable[[], Grant] | None = None
+    """For that person, in a store on a server: asks it what this machine's key allows."""
     read_only: bool = False
     clear_copies: Callable[[Forgotten], Forgotten] | None = None
     """Clears this machine's vaults of what was just forgotten. A server has none."""
+
+    @property
+    def is_in_a_team(self) -> bool:
+        return bool(self.grant or self.machine_grant)
 
 
 class Door(Protocol):

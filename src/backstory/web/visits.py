@@ -2,7 +2,7 @@
 
 import hmac
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import quote, unquote
@@ -100,12 +100,20 @@ class Visit:
         return self.signed_in
 
     @cached_property
+    def may(self) -> Leave:
+        return Leave(self.visitor)
+
+    @cached_property
     def zone(self) -> tzinfo | None:
         """The browser's, once its script has said. None is this machine's."""
         try:
             return ZoneInfo(unquote(self.request.cookies["backstory_zone"]))
         except (KeyError, ZoneInfoNotFoundError, ValueError, OSError):
             return None
+
+    @property
+    def utc_offset_minutes(self) -> int:
+        return (self.now.astimezone(self.zone).utcoffset() or timedelta()) // timedelta(minutes=1)
 
     def call(self, operation: str, returns: type[T], /, **arguments: Any) -> T:
         return self.visitor.transport.call(operation, returns, **arguments)
@@ -124,7 +132,7 @@ class Visit:
 
     def render(self, template: str, /, *, status: int = 200, **values: Any) -> Response:
         said = unquote(self.request.cookies.get(_SAID, ""))
-        may = self.signed_in and Leave(self.signed_in)
+        may = self.signed_in and self.may
         html = TEMPLATES.get_template(template).render(values, visit=self, said=said, may=may)
         response = HTMLResponse(html.encode(errors="replace"), status)
         if said:

@@ -8,8 +8,9 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 
 from backstory.model.themes import COUNTED
+from backstory.model.wording import count, shortened, unmarked
 
-_MARKS = re.compile(r"(?<!\S)#{2,6} |^# |```\w*|(?<![\w*])\*\*([^\s*/][^*\n]*)\*\*(?!\w)", re.MULTILINE)
+_FIRST_BULLET, _BULLET = re.compile(r"(\A|:\n+) *[-*] "), re.compile(r"\n *[-*] ")
 _DRAWN_LINES = re.compile("[\u2500-\u257f]+")
 _OCCASIONS = {
     "start": "Brief",
@@ -61,10 +62,6 @@ def span(length: timedelta) -> str:
     return count(length.days, "day")
 
 
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
-
-
 def number(amount: float) -> str:
     return f"{amount:,.0f}"
 
@@ -81,14 +78,10 @@ def times(amount: int) -> str:
     return "once" if amount == 1 else count(amount, "time")
 
 
-def line(text: str, most: int = 160) -> str:
-    joined = " ".join(text[: most * 8].split())
-    return joined if len(joined) <= most else joined[: most - 1].rstrip() + "…"
-
-
 def gist(text: str, most: int = 160) -> str:
-    """Markdown on one line, without the marks of its headings, fences and bold, or the lines of a tree."""
-    return line(_DRAWN_LINES.sub(" ", _MARKS.sub(r"\1", text[: most * 8])), most)
+    """Markdown on one line, without its marks or the lines of a tree. Dots part a list's items."""
+    listed = _BULLET.sub(" · ", _FIRST_BULLET.sub(r"\1", unmarked(text[: most * 8])))
+    return shortened(_DRAWN_LINES.sub(" ", listed), most)
 
 
 def uncounted(summary: str) -> str:

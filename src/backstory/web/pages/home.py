@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 from starlette.responses import Response
 
@@ -25,8 +25,7 @@ class Bar:
 @page("/")
 def home(visit: Visit) -> Response:
     days = asked if (asked := visit.query.number("days") or 0) in _PERIODS else min(_PERIODS)
-    offset = (visit.now.astimezone(visit.zone).utcoffset() or timedelta()) // timedelta(minutes=1)
-    overview = visit.call("overview", Overview, days=days, utc_offset_minutes=offset)
+    overview = visit.call("overview", Overview, days=days, utc_offset_minutes=visit.utc_offset_minutes)
     return visit.render(
         "home.html", overview=overview, bars=_bars(overview.days), days=days, periods=_PERIODS
     )

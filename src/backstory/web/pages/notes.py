@@ -92,9 +92,9 @@ def outcome(visit: Visit) -> Response:
 
 @page("/notes/{id}/forget")
 def ask_to_forget(visit: Visit) -> Response:
-    note = story_of(visit).note
-    doomed = visit.call("forget", Forgotten, id=note.id, dry_run=True)
-    return visit.render("note_forget.html", note=note, doomed=doomed)
+    visit.may.require_to_forget(story := story_of(visit))
+    doomed = visit.call("forget", Forgotten, id=story.note.id, dry_run=True)
+    return visit.render("note_forget.html", note=story.note, doomed=doomed)
 
 
 @action("/notes/{id}/forget")

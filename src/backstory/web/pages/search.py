@@ -9,6 +9,7 @@ from backstory.model.browsing import Facets, Located
 from backstory.model.errors import InputError, NotFoundError
 from backstory.model.notes import NoteKind
 from backstory.model.results import Hit
+from backstory.recall.terms import STOP_WORDS
 from backstory.web.routes import page
 from backstory.web.signals import strongest
 from backstory.web.visits import Visit
@@ -25,10 +26,6 @@ _KINDS = [
     *((kind, f"{kind}s") for kind in get_args(NoteKind)),
 ]
 _FILTERS = ("project", "client", "kind", "file", "since", "until")
-_TELLING_WORD = re.compile(r"\w{4,}|[^\W\x00-\x7f]{2,}|[A-Z\d]{2,}")
-_ASKING = frozenset(
-    {"what", "when", "where", "which", "does", "that", "this", "with", "from", "have", "were"}
-)
 
 
 @page("/search")
@@ -70,11 +67,11 @@ def _found(visit: Visit) -> dict[str, Any]:
         **narrowing,
     )
     turns = [hit.id for hit in hits if hit.kind == "turn"]
-    words = {word.lower() for word in _TELLING_WORD.findall(query[:300])} - _ASKING
+    words = set(re.findall(r"\w{2,}", query[:300].lower()))
     return {
         "hits": [(hit, strongest(hit)) for hit in hits],
         "titles": {one.id: one.title for one in visit.call("locate", list[Located], ids=turns)},
-        "words": words or set(re.findall(r"\w{2,}", query[:300])),
+        "words": words - STOP_WORDS or words,
         "has_more": len(hits) == _HITS == limit,
         "warnings": visit.call("unreached", list[str]),
     }

@@ -13,10 +13,10 @@ from backstory.model.history import GIT
 from backstory.model.locations import PRIVATE
 from backstory.model.plain import plain_time
 from backstory.model.results import Forgotten, Injection, Session, StoredTurn
+from backstory.model.wording import count
 from backstory.web.forgetting import forget
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
-from backstory.web.wording import count
 
 SESSIONS_A_PAGE, TURNS_A_PAGE = 50, 200
 _STEPS = {"command": "command", "edit": "edit", "read": "read", "tool": "tool call", "todo": "todo update"}
@@ -106,7 +106,7 @@ def _entries(shown: Transcript) -> Iterator[tuple[str, StoredTurn | Run | Inject
 
 def _resume_commands(session: Session, visit: Visit) -> list[str]:
     """The first continues it. Another hands it to a second client."""
-    if session.client == GIT:
+    if session.client == GIT or not session.turns:
         return []
     store = visit.visitor.store
     # What a server's store is called on the visitor's machine is not known here.
@@ -129,6 +129,7 @@ def ask_to_forget(visit: Visit) -> Response:
     """For the session, or with `turn` for one of its turns."""
     id = visit.query.text("turn")
     shown = visit.call("transcript", Transcript, id=visit.path["id"], turn=id, limit=1)
+    visit.may.require_to_forget(shown)
     going = visit.call("forget", Forgotten, id=id or shown.session.key, dry_run=True)
     return visit.render("session_forget.html", session=shown.session, turn=id and shown.turns[0], going=going)
 

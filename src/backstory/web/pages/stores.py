@@ -1,6 +1,5 @@
 """Stores, what they cost in tokens, and their export."""
 
-from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,8 +27,7 @@ def stores(visit: Visit) -> Response:
 
 @page("/stores/spend")
 def spend(visit: Visit) -> Response:
-    offset = visit.now.astimezone(visit.zone).utcoffset() or timedelta()
-    spent = visit.call("spend", Spend, utc_offset_minutes=offset // timedelta(minutes=1))
+    spent = visit.call("spend", Spend, utc_offset_minutes=visit.utc_offset_minutes)
     return visit.render("spend.html", spend=spent)
 
 

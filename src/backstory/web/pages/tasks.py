@@ -40,7 +40,7 @@ def add(visit: Visit) -> Response:
 
 @action("/tasks/{id}/claim")
 def claim(visit: Visit) -> Response:
-    grant, take_over = visit.visitor.grant, "take_over" in visit.form
+    grant, take_over = visit.may.grant, "take_over" in visit.form
     holder = grant and grant.owner
     return _change(visit, "claim_task", holder=holder, take_over=take_over)
 

@@ -8,10 +8,10 @@ from starlette.responses import Response
 from backstory.model.browsing import Facets
 from backstory.model.shelves import Members, Story, ThemeShelf
 from backstory.model.themes import LONGEST_NAME, Page, Theme
+from backstory.model.wording import count
 from backstory.web.markup import markdown
 from backstory.web.routes import action, page, url
 from backstory.web.visits import Visit
-from backstory.web.wording import count
 
 _THEMES, _MEMBERS = 18, 50
 _VAULT_LINK = re.compile(r" \[\[[^][\n]+\]\](?= \(n-)")

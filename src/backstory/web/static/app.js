@@ -50,8 +50,7 @@ const KEYS = {
   "[": () => one("a[rel=prev]")?.click(),
   "]": () => one("a[rel=next]")?.click(),
 };
-const CHORD_MILLISECONDS = 1500;
-let chordBegan = -Infinity;
+let followsG = false;
 
 function closeMenus(but) {
   for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu.contains(but);
@@ -61,12 +60,13 @@ document.addEventListener("keydown", (event) => {
   const isTyping = event.target.matches("input:not([type=checkbox], [type=radio]), textarea, select");
   if (event.key === "Escape") {
     closeMenus(null);
+    followsG = false;
     if (isTyping) event.target.blur();
   }
   const isCommand = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
   if (isTyping || isCommand || event.key.length > 1 || one("dialog[open]")) return;
-  const inChord = event.timeStamp - chordBegan < CHORD_MILLISECONDS;
-  chordBegan = event.key === "g" && !inChord ? event.timeStamp : -Infinity;
+  const inChord = followsG;
+  followsG = event.key === "g" && !inChord;
   const pressed = one(`[data-${inChord ? "go" : "key"}="${CSS.escape(event.key)}"]`);
   const act = pressed ? () => pressed.click() : !inChord && KEYS[event.key];
   if (act) {

@@ -43,3 +43,5 @@ form.elements.q.addEventListener("keydown", (event) => {
   event.preventDefault(); // Escape would empty the field
   if (event.key === "ArrowDown") hits.querySelector("[data-row] a")?.focus();
 });
+// The field has the focus before this script has come, and may have been typed into.
+if (form.elements.q.value !== form.elements.q.defaultValue) search();
