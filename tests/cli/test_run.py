@@ -13,6 +13,7 @@ import pytest
 from backstory import Memory
 from backstory.cli import main
 from backstory.local.jobs import printed, running
+from backstory.local.jobs.child import run_through
 from backstory.local.jobs.printed import Printed
 from backstory.model.framing import framed
 from tests.cli.conftest import Ran
@@ -150,7 +151,7 @@ def test_a_pause_keeps_a_run_from_a_server_and_a_bare_machine_gets_no_store(job,
     with serving_folder(tmp_path / "server", models="none") as team:
         monkeypatch.setenv("BACKSTORY_KEY", key := team.key())
         run("pause")
-        assert "Capture is paused" in job("echo hidden", "--url", team.url).err
+        assert "Capture was paused" in job("echo hidden", "--url", team.url).err
         assert Memory(team.with_key(key)).sessions() == []
 
         monkeypatch.setenv("BACKSTORY_HOME", str(tmp_path / "borrowed"))
@@ -179,7 +180,7 @@ def test_the_command_runs_when_the_memory_is_unreachable(job, fault, placed_home
 
 def test_a_pause_an_ignored_folder_and_a_mapping_hold(job, run, memory, placed_home, tmp_path):
     run("pause")
-    assert "Capture is paused" in job("echo hidden").err
+    assert "Capture was paused" in job("echo hidden").err
     run("unpause")
     settings, here = placed_home / "settings.toml", json.dumps([str(tmp_path)])
     settings.write_text(f"ignore = {here}", encoding="utf-8")
@@ -190,6 +191,21 @@ def test_a_pause_an_ignored_folder_and_a_mapping_hold(job, run, memory, placed_h
 
     assert memory.sessions() == []
     assert [one["title"] for one in run("sessions", "--store=work", "--json").json] == ["nightly"]
+
+
+@pytest.mark.parametrize("begins_paused", [True, False])
+def test_what_a_run_prints_in_a_pause_stays_out_after_it(job, run, memory, monkeypatch, begins_paused):
+    def through_a_pause(*arguments):
+        memory._call("pause", type(None), paused=True)
+        ending = run_through(*arguments)
+        memory._call("pause", type(None), paused=False)
+        return ending
+
+    monkeypatch.setattr(running, "run_through", through_a_pause)
+    run("pause" if begins_paused else "unpause")
+
+    assert "Capture was paused" in job("echo hidden").err
+    assert [one.turns for one in memory.sessions()] == ([] if begins_paused else [1])
 
 
 def started(script, **options):

@@ -52,6 +52,11 @@ def test_each_sees_only_what_is_theirs(opened):
     assert not any(pet in ann.brief() for pet in ("commondog", "otherfish", "myowl", "profilefrog"))
 
 
+def test_an_apps_missing_user_is_not_taken_for_the_owner(opened):
+    with pytest.raises(InputError, match="must be a string"):
+        view_of(opened, None, app="shop")
+
+
 def test_a_user_changes_nothing_that_is_shared(opened):
     note, ann = said(opened, "commondog"), view_of(opened, "ann", shared=True)
     for change in (

@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from backstory import Memory, NotFoundError
+from backstory.integrations._adapter import view_of
 from backstory.local.first_look import first_look
 from backstory.local.transcripts import Transcript
 from backstory.model.results import Session
@@ -126,6 +128,48 @@ def test_a_session_that_wanders_into_a_mapped_folder_sends_no_prompt(alice, shop
 
     alice.fire("UserPromptSubmit", "new", shop, path.with_stem("new"), prompt="Where do refunds go?")
     assert b"Where do refunds go?" in wire.received
+
+
+def test_commands_and_programs_in_an_ignored_folder_keep_to_this_machine(alice, shop, wire, monkeypatch):
+    diary = alice.repository("work/diary")
+    settings = alice.data / "settings.toml"
+    settings.write_text(f"ignore = ['{diary}']\n{settings.read_text()}")
+    monkeypatch.setenv("BACKSTORY_KEY", alice.key)
+    memory = Memory(alice.router(diary))
+    wire.received.clear()
+
+    memory.save_exchange("Feed the quokka", "Fed")
+    for words in (["remember", "The quokka bites"], ["brief"], ["run", "/bin/true"], ["vault", "sync"]):
+        assert alice.run(*words, at=diary).status == 0
+    assert "`ignore` covers" in alice.run("run", "--url", wire.url, "/bin/true", at=diary).err
+
+    assert len(alice.run("search", "quokka", "--kind=fact", "--json", at=diary).json) == 1
+    assert bytes(wire.received) == b""
+
+
+@pytest.mark.parametrize("is_mapped", [True, False])
+def test_in_a_pause_a_runs_command_line_stays_here(alice, shop, wire, monkeypatch, is_mapped):
+    monkeypatch.setenv("BACKSTORY_KEY", alice.key)
+    alice.run("pause")
+
+    alice.run("run", *([] if is_mapped else ["--url", wire.url]), "/bin/true", "quokka", at=shop)
+
+    assert b"/v1/brief" in wire.received
+    assert b"quokka" not in wire.received
+
+
+def test_a_frameworks_user_neither_asks_nor_reads_an_attached_store(alice, wire, team):
+    note = team.call("remember", object, text="Deploys go to Fly.io")
+    alice.connect()
+    with Memory.open(alice.data) as memory:
+        assert [hit.id for hit in memory.search("deploys")] == [note["id"]]
+        guest = view_of(memory, "guest", shared=True)
+        wire.received.clear()
+
+        assert guest.search("deploys") == []
+        with pytest.raises(NotFoundError):
+            guest.show(note["id"])
+    assert bytes(wire.received) == b""
 
 
 def test_a_search_sends_its_query_and_a_hit_can_be_shown(alice, wire, team):

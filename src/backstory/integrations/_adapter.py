@@ -33,12 +33,12 @@ def view_of(
 ) -> Memory:
     """Return the store as one user sees it. It is cheap, and shares `memory`'s connections: close only that.
 
-    With no `user` it is `memory` itself. The user who is `me` is the person, and saves for nobody else.
-    Any other has only their own memory, and with `shared` also reads what the whole store shares.
+    With no `user` it is `memory` itself, but an `app` must name one. The user who is `me` is the person, and
+    saves for nobody else. Any other has only their own memory, and with `shared` reads what the store shares.
     """
-    if user is None:
+    if user is None and app is None:
         return memory
-    own = role_of(user, app=app)
+    own = role_of(user or "", app=app)
     role = memory._role if user == me else own
     if is_user(memory._role) and (user == me or role != memory._role):
         raise AccessError(f"This memory was opened as {memory._role}, and cannot act as another user.")

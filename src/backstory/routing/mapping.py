@@ -4,12 +4,15 @@ from backstory.model import paths
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
 from backstory.repositories.places import locate
-from backstory.routing.ignoring import depth_covered, depth_surely_covered
+from backstory.routing.ignoring import depth_covered, depth_surely_covered, is_ignored
 from backstory.settings import PRIVATE, Settings
 
 
 def mapped_store(settings: Settings, folder: str | None, place: Place | None = None) -> str | None:
-    """The nearest mapping wins. A worktree goes by its repository, and failing that by where it lies."""
+    """The nearest mapping wins. A worktree goes by its repository, and failing that by where it lies.
+
+    An ignored folder is never a server's, since commands and tools still work in it.
+    """
     if not folder or not any(store.folders for store in settings.stores.values()):
         return None
     place = place or locate(folder)
@@ -23,7 +26,9 @@ def mapped_store(settings: Settings, folder: str | None, place: Place | None = N
             for name, store in settings.stores.items()
         }
         if any(depths.values()):
-            return max(depths, key=depths.__getitem__)
+            name = max(depths, key=depths.__getitem__)
+            is_withheld = settings.store(name).url and is_ignored(settings.ignore, folder, place)
+            return PRIVATE if is_withheld else name
     return None
 
 

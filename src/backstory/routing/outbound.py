@@ -13,7 +13,6 @@ from backstory.model.projects import Place
 from backstory.model.validation import complaint, zoned
 from backstory.operations.upkeep import Pauses
 from backstory.repositories.places import locate
-from backstory.routing.ignoring import is_ignored
 from backstory.routing.mapping import mapped_store
 from backstory.settings import Settings
 
@@ -35,11 +34,7 @@ class Boundary:
     """Where the caller works."""
 
     def admits(self, folder: object) -> bool:
-        if not folder or not isinstance(folder, str):
-            return False
-        place = locate(folder)
-        is_mapped = mapped_store(self.settings, folder, place) == self.name
-        return is_mapped and not is_ignored(self.settings.ignore, folder, place)
+        return isinstance(folder, str) and mapped_store(self.settings, folder) == self.name
 
     def outgoing(self, operation: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
         # The client's own context files include the person's, which belong to no mapped folder.

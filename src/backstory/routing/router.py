@@ -227,6 +227,8 @@ class Router:
         return among(every)
 
     def _attached(self, *, servers: bool) -> list[str]:
+        if self.caller.is_user:  # a stranger, who was let into this store at most
+            return []
         return [
             one for one in self.settings.attached_to(self.name) if servers or not self.stores.is_remote(one)
         ]

@@ -28,7 +28,7 @@ from backstory.repositories.places import locate
 from backstory.routing.ignoring import is_ignored
 from backstory.routing.mapping import mapped_store
 from backstory.routing.opening import open_at
-from backstory.settings import load_settings
+from backstory.settings import PRIVATE, load_settings
 from backstory.transport import Transport
 
 BRIEF, BRIEF_FILE = "{brief}", "{brief_file}"
@@ -79,7 +79,7 @@ class _Run:
         self._job, self._warn, self.brief = job, warn, ""
         line = redact(shlex.join(job.command))
         self._name = redact(job.name) if job.name else _name_of(line)
-        now = datetime.now(UTC)
+        self._began = now = datetime.now(UTC)
         self._command = Turn(COMMAND, "command", RUN, shortened(line, _LONGEST_COMMAND), now)
         self._session = SessionSource(
             RUN,
@@ -103,7 +103,9 @@ class _Run:
     def begin(self, memory: Transport) -> None:
         job = self._job
         cap = _LONGEST_ARGUMENT if BRIEF in job.command else None
-        asked = {"project": job.project, "job": self._name, "tokens": job.tokens, "cap": cap}
+        # A command line may hold a prompt, which a pause keeps from a server.
+        name = None if not job.name and _was_paused(since=self._began) else self._name
+        asked = {"project": job.project, "job": name, "tokens": job.tokens, "cap": cap}
         self.brief = memory.call("brief", Brief, **asked).text
         try:
             # Now, so that the next run knows of this one even if we are killed.
@@ -118,15 +120,14 @@ class _Run:
         verdict = f"{self._name} {_verdict(ending, timedelta(seconds=round(took)))}."
         turns.append(Turn(ENDING, "tool", RUN, verdict, now, exit_code=ending.status))
         if self._record(memory, turns).known > len(turns):
-            raise InputError("Capture is paused, or the run was forgotten.")
+            raise InputError("The run was forgotten.")
         memory.call("embed", int)
 
     def _record(self, memory: Transport, turns: list[Turn]) -> Recorded:
-        folder = self._job.caller.folder
-        if folder and is_ignored(load_settings(Path(data_folder())).ignore, folder, locate(folder)):
-            raise InputError("The setting `ignore` covers this folder.")
-        if self._job.url and _is_paused_here():
-            raise InputError("Capture is paused.")
+        _require_not_ignored(self._job.caller.folder)
+        # Output bears no times, so nothing tells which of it was printed in the pause.
+        if _was_paused(since=self._began):
+            raise InputError("Capture was paused during the run.")
         turns = [self._command, *turns]
         return memory.call("capture", Recorded, session=self._session, turns=turns, project=self._job.project)
 
@@ -135,6 +136,7 @@ class _Run:
         if self._job.url:
             from backstory.transport.over_http import OverHttp
 
+            _require_not_ignored(caller.folder)
             server, _ = open_at(self._job.url, caller)
             return server.within(SERVER_SECONDS, SERVER_RETRIES) if isinstance(server, OverHttp) else server
         mapped = mapped_store(load_settings(Path(data_folder())), caller.folder)
@@ -143,15 +145,25 @@ class _Run:
         return connect(replace(caller, store=caller.store or mapped), models="present")
 
 
-def _is_paused_here() -> bool:
-    """A server knows nothing of this machine's pause. A borrowed machine has no store, and gets none."""
-    from backstory.store.backend import FILE_NAME  # loads SQLAlchemy
+def _require_not_ignored(folder: str | None) -> None:
+    if folder and is_ignored(load_settings(Path(data_folder())).ignore, folder, locate(folder)):
+        raise InputError("The setting `ignore` covers this folder.")
+
+
+def _was_paused(since: datetime) -> bool:
+    """The pauses are this machine's, whichever store takes the run. A borrowed one is given no store."""
+    # These load SQLAlchemy.
+    from backstory.operations.upkeep import pauses
+    from backstory.store.backend import FILE_NAME
+    from backstory.store.database import Store
 
     data = Path(data_folder())
-    if not (load_settings(data).database or (data / FILE_NAME).exists()):
+    private = load_settings(data).store_location(data, PRIVATE)
+    if isinstance(private, Path) and not (private / FILE_NAME).exists():
         return False
-    with closing(connect(Caller(), models="none")) as here:
-        return here.call("paused", bool)
+    with closing(Store(private, folder=data)) as store, store.read() as connection:
+        paused = pauses(connection, Caller())
+    return paused.now or any(since <= one.time <= datetime.now(UTC) for one in paused.switches)
 
 
 def _name_of(line: str) -> str:
