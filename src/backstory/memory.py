@@ -456,6 +456,8 @@ class Memory:
     ) -> CodeMap:
         """Return the part of a codebase that bears on a task, by default of the working folder's."""
         if self._workplace is None:
+            if not project:
+                raise InputError("Name a `project`, or give `Memory.open` the working folder as `at`.")
             return self._call("code_map", CodeMap, project=project, task=task, path=path, tokens=tokens)
         return self._workplace.code_map(self._transport, project, task=task, path=path, tokens=tokens)
 

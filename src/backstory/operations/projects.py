@@ -28,6 +28,7 @@ def projects(context: Context) -> list[KnownProject]:
 
 @operation
 def rename_project(context: Context, *, project: Name | Place, name: Name) -> KnownProject:
+    """Give a project another name. Its notes' paths follow, and the old name still finds it."""
     name = name.strip()
     if not any(map(str.isalnum, name)) or not name.isprintable() or "/" in name or "\\" in name:
         raise InputError("A project's name needs a letter or a digit, and no slash. Nothing was changed.")
@@ -48,6 +49,7 @@ def rename_project(context: Context, *, project: Name | Place, name: Name) -> Kn
 
 @operation
 def merge_projects(context: Context, *, project: Name | Place, into: Name | Place) -> KnownProject:
+    """Make two projects one. Nothing is lost, but they cannot be parted again."""
     with context.store.write() as connection:
         source, target = require_project(connection, project), require_project(connection, into)
         if source == target:

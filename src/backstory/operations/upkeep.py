@@ -64,6 +64,7 @@ def model_ready(context: Context) -> bool:
 
 @operation
 def status(context: Context) -> Status:
+    """Count what the store holds, and say when it last captured and whether it is paused."""
     caller = context.caller
     with context.store.read() as connection:
         totals = history.totals_by_client(connection, caller)

@@ -1,7 +1,9 @@
 import json
 
+import pytest
 from jsonschema import Draft202012Validator
 
+from backstory import InputError, Memory
 from backstory.operations.context import ON_THIS_MACHINE, OPERATIONS
 from backstory.server.team.offers import CLOSED, OFFERS
 from backstory.server.team.openapi import description
@@ -40,6 +42,15 @@ def test_the_description_is_true_of_a_reply(served):
 
 def test_the_description_has_no_name_of_pythons():
     assert "backstory__" not in json.dumps(description())
+
+
+def test_each_operation_describes_itself():
+    assert [name for name in OFFERS if not OPERATIONS[name].__doc__] == []
+
+
+def test_a_code_map_without_a_project_or_a_folder_says_what_to_give(served):
+    with Memory.open(served.url, key=served.key()) as memory, pytest.raises(InputError, match="`at`"):
+        memory.code_map()
 
 
 def test_no_reply_gives_a_path_of_the_servers(served, home, memory):

@@ -170,7 +170,6 @@ def _body_of(one: Endpoint) -> type[BaseModel]:
 
 def _route(name: str, section: str, text: str, gives: Schema, offer: Offer | None = None) -> Schema:
     needs = [_NEEDS[offer.who], "Not for a read-only key." * offer.writes] if offer else []
-    text = text or name.replace("_", " ").capitalize() + "."
     return {
         "operationId": name,
         "tags": [section],

@@ -151,3 +151,9 @@ def test_a_provider_that_is_down_gives_503_and_is_not_hammered(served, provider,
 def test_keys_are_not_fetched_in_the_clear(home):
     with pytest.raises(BackstoryError, match="https"):
         load_settings(configured(home, "http://provider.example"))
+
+
+def test_an_expiry_in_milliseconds_is_refused_with_its_cause(served, provider):
+    reply = whoami(served.http(), provider.token(exp=time.time() * 1000))
+
+    assert (reply.status_code, "in seconds" in reply.text) == (401, True)

@@ -73,7 +73,7 @@ class ProviderTokens:
             members.role,
             read_only=members.read_only,
             admin=members.admin,
-            expires=datetime.fromtimestamp(int(claims["exp"]), UTC),
+            expires=_expiry(claims),
         )
 
     def _claims(self, token: str) -> dict[str, Any]:
@@ -106,3 +106,10 @@ class ProviderTokens:
         else:
             return owner
         raise Refusal(403, AccessError(why))
+
+
+def _expiry(claims: dict[str, Any]) -> datetime:
+    try:
+        return datetime.fromtimestamp(int(claims["exp"]), UTC)
+    except (ValueError, OverflowError, OSError):
+        raise AccessError("This token's `exp` is no date. The provider must give it in seconds.") from None
