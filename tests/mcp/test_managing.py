@@ -110,3 +110,10 @@ def test_exports_and_other_notes_come_in_by_one_tool(memory, call, tmp_path):
     call("transfer", action="export", path=str(tmp_path / "part.jsonl"), project="shop", fails=True)
 
     assert '"notes":2' in call("transfer", action="export", path=str(tmp_path / "all.jsonl"))
+
+
+def test_a_misspelt_dry_run_erases_nothing(memory, call):
+    note = memory.remember("Staging shares the billing database")
+
+    assert "no argument dryRun" in call("forget", id=note.id, dryRun=True, fails=True)
+    assert [one.id for one in memory.notes()] == [note.id]

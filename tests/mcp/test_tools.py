@@ -268,3 +268,12 @@ def test_the_task_tool_drops_no_argument_in_silence(talk):
         assert await call(client, "task", status="blocked") == "There are no blocked tasks."
 
     talk(conversation)
+
+
+def test_an_unknown_argument_is_named(talk):
+    async def conversation(client):
+        return await client.call_tool("remember", {"text": "Deploys go to Fly.io", "replaces": "n-old"})
+
+    saved, remark = talk(conversation).content
+    assert re.search(r"n-\w{13}", saved.text)
+    assert remark.text.startswith("remember has no argument replaces. It takes: text, kind")

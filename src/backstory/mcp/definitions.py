@@ -5,14 +5,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import Tool, ToolAnnotations
+from mcp.types import CallToolResult, InputRequiredResult, TextContent, Tool, ToolAnnotations
 
 from backstory.model.errors import BackstoryError
+from backstory.model.wording import shortened
 from backstory.version import __version__
 
 READS = ToolAnnotations(read_only_hint=True)
-ADDS = ToolAnnotations(destructive_hint=False)
+ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False)
 DESTROYS = ToolAnnotations(destructive_hint=True)
 
 
@@ -32,6 +34,22 @@ class TerseServer(MCPServer):
             tool.model_copy(update={"input_schema": _terse(tool.input_schema)})
             for tool in await super().list_tools()
         ]
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        """The SDK drops unknown arguments. Clients add some of their own, so only what destroys refuses."""
+        tool = next((one for one in await super().list_tools() if one.name == name), None)
+        if tool is None or arguments.keys() <= (known := tool.input_schema["properties"]).keys():
+            return await super().call_tool(name, arguments, context)
+        unknown = shortened(", ".join(field for field in arguments if field not in known))
+        fault = f"{name} has no argument {unknown}. It takes: {', '.join(known) or 'none'}."
+        if tool.annotations == DESTROYS:
+            raise ToolError(f"{fault} Nothing was done.")
+        result = await super().call_tool(name, arguments, context)
+        if isinstance(result, CallToolResult):
+            result.content.append(TextContent(text=f"{fault} The rest was done as asked."))
+        return result
 
 
 def _terse(schema: dict[str, Any]) -> dict[str, Any]:

@@ -76,6 +76,8 @@ class RemoteServer(MCPServer):
             or request.headers.get(PROJECT_HEADER)
             or request.query_params.get("project")
         )
+        if name in _IN_A_PROJECT:
+            arguments.pop("project", None)
         token, outcome = _call.set(_Call(request.state.transport, project or None)), "error"
         try:
             if not isinstance(project, str | None):
