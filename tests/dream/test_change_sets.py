@@ -6,8 +6,10 @@ from sqlalchemy import update
 from backstory import ConflictError, InputError, Memory, NotFoundError
 from backstory.model.changes import Change, Link
 from backstory.model.dreams import Dream
-from backstory.model.notes import Evidence
+from backstory.model.notes import Evidence, Note
+from backstory.model.projects import Place
 from backstory.model.scopes import Caller
+from backstory.store.links import links_of
 from backstory.store.schema import sessions
 from tests.dream.dreaming import both, dream, dreamed
 from tests.dream.engine import PAGES, add, edit, proposing, standing, states
@@ -70,6 +72,25 @@ def test_an_undone_dream_can_be_applied_again_by_its_id(memory, transport):
     settle(transport, "apply", id=found.id)
 
     assert standing(transport) == after
+
+
+def test_a_note_that_was_saved_on_a_branch_is_undone_and_keeps_its_branch(memory, transport):
+    place = Place("shop", folder="/home/kim/shop", branch="tax")
+    note, other = (
+        transport.call("remember", Note, text=text, project=place) for text in ("Port 80", "Use uv")
+    )
+
+    def state():
+        with transport.context.store.read() as connection:
+            links = links_of(connection, transport.context.caller, [note.id])[note.id]
+        return memory.show(note.id).note.text, [link.target for link in links]
+
+    found = dreamed(transport, proposing(edit(note, "The port is 80", links=(Link("about", other.id),))))
+    assert state() == ("The port is 80", ["tax", other.id])
+    assert states(settle(transport, "undo")) == ["undone"]
+    assert state() == ("Port 80", ["tax"])
+    settle(transport, "apply", id=found.id)
+    assert state() == ("The port is 80", ["tax", other.id])
 
 
 def test_a_wrong_id_or_number_changes_nothing(memory, transport):

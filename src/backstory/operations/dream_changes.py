@@ -7,6 +7,7 @@ from sqlalchemy import Connection, select
 
 from backstory.dream.sifting import CONTENT
 from backstory.model.changes import Change, Link
+from backstory.model.code import ON_BRANCH
 from backstory.model.errors import ConflictError
 from backstory.model.notes import Note
 from backstory.operations.context import Context
@@ -81,7 +82,7 @@ def make(write: Writing, change: Change, coming: Collection[str]) -> list[Effect
     if change.links is not None:
         there = _existing(write.connection, {link.target for link in change.links})
         linked = [link for link in change.links if link.target in there or link.target in coming]
-        set_links(write.connection, change.note, linked, write.now)
+        _relink(write, change.note, linked)
     after = _standings(write, ids)
     return [Effect(id, before.get(id), after[id]) for id in sorted(after) if after[id] != before.get(id)]
 
@@ -114,8 +115,20 @@ def _existing(connection: Connection, keys: set[str]) -> set[str]:
 
 def _standings(write: Writing, ids: Collection[str]) -> dict[str, Standing]:
     found = stored.list_notes(write.connection, write.caller, notes.c.key.in_(ids))
-    linked = links_of(write.connection, write.caller, ids)
-    return {note.id: Standing(note.version, note.superseded_by, tuple(linked[note.id])) for note in found}
+    return {note.id: Standing(note.version, note.superseded_by, _ties(write, note.id)) for note in found}
+
+
+def _ties(write: Writing, id: str) -> tuple[Link, ...]:
+    """The branch that a note was made on is kept among its links, and is no dream's to change."""
+    linked = links_of(write.connection, write.caller, [id])[id]
+    return tuple(link for link in linked if link.relation != ON_BRANCH)
+
+
+def _relink(write: Writing, id: str, ties: Sequence[Link]) -> None:
+    branches = [
+        one for one in links_of(write.connection, write.caller, [id])[id] if one.relation == ON_BRANCH
+    ]
+    set_links(write.connection, id, [*branches, *ties], write.now)
 
 
 def move(write: Writing, effects: Sequence[Effect], *, back: bool) -> None:
@@ -128,7 +141,7 @@ def move(write: Writing, effects: Sequence[Effect], *, back: bool) -> None:
         unmade = replace(after[0], status="archived", valid_to=after[0].valid_from, superseded_by=None)
         before = _as_it_stood(write, versions, effect.before) if effect.before else (unmade, [])
         (was, had), (due, links) = (after, before) if back else (before, after)
-        has = links_of(write.connection, write.caller, [note.id])[note.id]
+        has = _ties(write, note.id)
         if (stored.state_of(note), note.superseded_by, {*has}) != (
             stored.state_of(was),
             was.superseded_by,
@@ -143,7 +156,7 @@ def move(write: Writing, effects: Sequence[Effect], *, back: bool) -> None:
         moves.append((note, due, links, write.note(due.superseded_by) if due.superseded_by else None))
     for note, due, links, successor in moves:
         write.revise(note, due)
-        set_links(write.connection, note.id, links, write.now)
+        _relink(write, note.id, links)
         if due.superseded_by != note.superseded_by:
             stored.retract_links(write.connection, stored.SUPERSEDES, note.id, write.now)
             if successor:
