@@ -102,6 +102,14 @@ def test_a_sessions_own_edit_is_no_change_since(shop, surveyed_before):
     assert shop.transport.call("show", Detail, id=turns[1].id).stale == ("src/cart.py has changed since",)
 
 
+@pytest.mark.parametrize(("day", "expected"), [(4, []), (20, ["cart_total has changed since"])])
+def test_an_edit_that_was_given_up_long_ago_hides_no_change(shop, day, expected):
+    shop.edit("src/cart.py", on(2), session="given up")
+    shop.say("cart_total keeps pennies", on(day))
+    shop.commit({"src/cart.py": ROUNDED}, on(25))
+    assert shop.marks("pennies") == expected
+
+
 def test_committing_or_restoring_what_a_note_saw_is_no_change(shop):
     shop.write({"src/cart.py": ROUNDED})
     note = shop.remember("It rounds", evidence=[Evidence("file", "src/cart.py")])

@@ -24,6 +24,8 @@ MOST_SAID = 3
 # A file is written a moment before or after the time of the turn that edits it, or once a person allows it.
 EDIT_BEFORE, EDIT_AFTER = 60, 3600
 SAME_SITTING = 6 * 3600
+# An older edit of another session has been committed or given up, whatever the log shows of it.
+IN_FLIGHT = 7 * 86400
 _MOST_MOVES = 5
 _MOST_NAMESAKES = 50
 
@@ -186,7 +188,11 @@ class _Codebase:
             time
             for path, time, session in self._edits_of(file.name)
             if paths.ends_with(path, file.path) or paths.ends_with(file.path, path)
-            if time <= moment + SAME_SITTING * (session == claim.session_id)
+            if (
+                time <= moment + SAME_SITTING
+                if session == claim.session_id
+                else moment - IN_FLIGHT <= time <= moment
+            )
         ]
         return max(moment, _landed(file.history, max(edits))) if edits else moment
 
