@@ -11,6 +11,7 @@ from pydantic import BaseModel
 
 from backstory.dream.language import Asker, NoAnswer, Usage, asking
 from backstory.dream.language.budget import spent_on
+from backstory.dream.language.prompts import Findings
 from backstory.model.errors import InputError
 from backstory.settings import load_settings
 from backstory.settings.language_model import LanguageModel
@@ -96,6 +97,26 @@ def test_a_failing_model_is_asked_a_few_times_and_then_left_alone(
     assert len(results) == 100
     assert all(why in str(result) for result in results)
     assert KEY not in f"{results}{caplog.text}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['<think>Say {"count": 2}? No.</think>\n```json\n{"count": 3}\n```', '{"said": "</think>", "count": 3}'],
+)
+def test_thinking_aloud_is_no_part_of_the_answer(model, home, text):
+    model.script = lambda _: {"text": text}
+    assert ask(Asker(model.settings(), home)) == 3
+
+
+def test_a_decision_is_taken_without_its_empty_lists_which_the_schema_still_asks_for(model, home):
+    decision = {"turn": 1, "quote": "Use uv.", "text": "Use uv."}
+    model.script = lambda _: saying({"decisions": [decision], "facts": [], "digest": []})
+
+    [found] = Asker(model.settings(), home).ask("Read.", "{}", Findings).decisions
+
+    assert (found.text, found.reasons, found.rejected) == ("Use uv.", [], [])
+    schema = model.requests[0]["response_format"]["json_schema"]["schema"]
+    assert "rejected" in schema["$defs"]["Decision"]["required"]
 
 
 def test_a_retry_waits_as_long_as_the_server_asks_and_a_refusal_costs_nothing(model, home, monkeypatch):

@@ -179,8 +179,10 @@ def _make_strict(schema: dict[str, Any]) -> None:
 
 
 def _parsed(text: str, shape: type[Shape]) -> Shape:
+    # A server that ignores the schema lets its model think aloud first, and wrap the answer in a code fence.
+    if not text.lstrip().startswith("{"):
+        text = text.split("</think>", 1)[-1]
     try:
-        # A server that ignores the schema lets its model wrap the answer in a code fence.
         return shape.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
     except ValidationError:
         raise NoAnswer(

@@ -10,9 +10,9 @@ from backstory.model.redaction import redact
 MOST_CLAIMS, MOST_GROUNDS, MOST_DIGEST, MOST_PHRASES, MOST_POINTS = 8, 3, 4, 10, 8
 
 
-def _at_most(count: int) -> Any:
+def _at_most(count: int, **more: Any) -> Any:
     """A small model repeats itself until the schema stops it. A longer answer is cut, and not refused."""
-    return Field(json_schema_extra={"maxItems": count})
+    return Field(json_schema_extra={"maxItems": count}, **more)
 
 
 class Cited(BaseModel):
@@ -23,21 +23,22 @@ class Cited(BaseModel):
 
 
 class Decision(Cited):
-    reasons: list[Cited] = _at_most(MOST_GROUNDS)
-    rejected: list[Cited] = _at_most(MOST_GROUNDS)
+    # Where the server does not hold a model to the schema, it leaves out the lists that would be empty.
+    reasons: list[Cited] = _at_most(MOST_GROUNDS, default_factory=list)
+    rejected: list[Cited] = _at_most(MOST_GROUNDS, default_factory=list)
 
 
 class Findings(BaseModel):
     decisions: list[Decision] = _at_most(MOST_CLAIMS)
     facts: list[Cited] = _at_most(MOST_CLAIMS)
     digest: list[Cited] = _at_most(MOST_DIGEST)
-    search_words: list[str] = _at_most(MOST_PHRASES)
+    search_words: list[str] = _at_most(MOST_PHRASES, default_factory=list)
 
 
 class Verdict(BaseModel):
     claim: int
-    same_as: list[int]
-    contradicts: list[int]
+    same_as: list[int] = Field(default_factory=list)
+    contradicts: list[int] = Field(default_factory=list)
 
 
 class Verdicts(BaseModel):
