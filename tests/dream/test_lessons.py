@@ -278,6 +278,28 @@ def test_a_guess_or_a_quoted_page_is_no_pass(said):
     assert lessons(reply(f"`pytest` failed with {NO_YAML}."), said, client="api") == []
 
 
+@pytest.mark.parametrize("marks", ['""', "''", "“”", "``"])
+def test_a_quoted_error_loses_its_marks_and_is_not_its_own_cause(marks):
+    error = "Error: Cannot find module 'sharp'"
+    report = reply(f"I ran `npm test` and it failed with {marks[0]}{error}{marks[1]}.")
+    [lesson] = lessons(report, reply("Running `npm rebuild sharp` fixed it."), client="api")
+    assert (lesson.error, lesson.why) == (error, "")
+
+
+@pytest.mark.parametrize(
+    ("advice", "verdict", "teaches"),
+    [
+        ("Run `pip install pyyaml`, then `pytest` again.", "That worked, thanks!", True),
+        ("Run `pip install pyyaml`.", "that worked for a minute, but no longer", False),
+        ("Run `pip install pyyaml`.", "it works?", False),
+        ("Run `pip install pyyaml` or `uv sync`.", "that worked", False),
+    ],
+)
+def test_advice_is_a_lesson_once_the_person_says_that_it_worked(advice, verdict, teaches):
+    found = lessons(prompt(f"pytest fails with: {NO_YAML}"), reply(advice), prompt(verdict), client="api")
+    assert [one.text for one in found] == [lessons(*INSTALLED)[0].text] * teaches
+
+
 def test_a_shell_prompt_with_only_a_fence_after_it_is_no_run():
     assert lessons(reply("```\n$ ```"), client="api") == []
 

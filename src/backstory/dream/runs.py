@@ -37,6 +37,12 @@ _FAILED = re.compile(
 )
 _PASSED = re.compile(r"\b(?:pass(?:es|ed)|work(?:s|ed)|succe(?:eds|eded|ssfully)|green|tests pass)\b", re.I)
 _CURED = re.compile(r"\b(?:fix(?:e[sd])|(?:re)?solved|fix (?:was|is))\b", re.IGNORECASE)
+_CONFIRMS = re.compile(
+    r"(?:(?:yes|yep|ok|great|perfect|thanks|thank you)\W+){0,3}"
+    r"(?:(?:that|it|this) (?:worked|works|fixed it|did it|did the trick)|works|fixed)(?: now)?"
+    r"(?:\W+(?:thanks|thank you))?[.! ]*",
+    re.IGNORECASE,
+)
 _DID = re.compile(r"\b(?:ran|running|after)\W*$", re.IGNORECASE)
 _NOT_SO = re.compile(r"n['’]t\b|\b(?:not|never|if|should|would|will|whether)\b|\?$", re.IGNORECASE)
 
@@ -63,6 +69,7 @@ def with_runs(turns: Sequence[StoredTurn]) -> list[StoredTurn]:
                 found += _reported(turn, text, found)
             elif turn.form == "prompt":
                 found += [run for run in _reported(turn, text, found) if run.exit_code]
+                found += _confirmed(turn, turns[at - 1], found) if at else []
             found.append(turn)
     return found
 
@@ -77,6 +84,20 @@ def _announced(turn: StoredTurn) -> str | None:
     text = turn.text[-_LONGEST:]
     named = _PROMPTED.findall(text) or [_command(match) for match in _COMMAND.finditer(text)]
     return named[-1] if named else None
+
+
+def _confirmed(prompt: StoredTurn, advice: StoredTurn, earlier: Sequence[StoredTurn]) -> list[StoredTurn]:
+    """The person ran what the reply before named, and says "that worked"."""
+    last = next((run for run in reversed(earlier[-3:]) if run.form == "command"), None)
+    if not (last and last.exit_code and advice.form == "reply" and _CONFIRMS.fullmatch(prompt.text.strip())):
+        return []
+    named = dict.fromkeys(_command(one) for one in _COMMAND.finditer(advice.text[:_LONGEST]))
+    cures = [command for command in named if command != last.text]
+    # Of several, nobody can tell which was taken.
+    if len(cures) != 1:
+        return []
+    rerun = [] if last.text in cures[0] else [_run(prompt, last.text, "", 0)]
+    return [_run(advice, cures[0], "", 0), *rerun]
 
 
 def _command(match: re.Match[str]) -> str:
@@ -102,7 +123,7 @@ def _reported(turn: StoredTurn, text: str, earlier: Sequence[StoredTurn]) -> Ite
             continue
         if named and (failure := _FAILED.match(clause, named[0].end())):
             failed = _command(named[0])
-            yield _run(turn, failed, failure[1].strip("`. "), 1)
+            yield _run(turn, failed, _unquoted(failure[1]), 1)
         elif not _NOT_SO.search(clause):
             passed, cured = _PASSED.search(clause), _CURED.search(clause)
             done = [_command(one) for one in named if passed or cured or _DID.search(clause[: one.start()])]
@@ -110,3 +131,10 @@ def _reported(turn: StoredTurn, text: str, earlier: Sequence[StoredTurn]) -> Ite
             if failed and (passed or cured) and not any(failed in command for command in done):
                 yield _run(turn, failed, "", 0)
             failed = None if passed or cured else failed
+
+
+def _unquoted(error: str) -> str:
+    """Its opening quotation mark is gone already, so a last one that closes nothing goes too."""
+    error = error.strip("`. ")
+    is_odd = error[-1:] in ("'", '"') and error.count(error[-1]) % 2
+    return error[:-1].rstrip(".") if is_odd or error.endswith("”") else error

@@ -21,9 +21,14 @@ _FOREIGN = re.compile(
     r"|\b(?:says?|said|wrote|writes|reads|states?|according to|pasted?)\b",
     re.MULTILINE | re.IGNORECASE,
 )
+_VERDICT = (
+    r"correction|(?:that's |that is |this is )?(?:wrong|incorrect|not right)(?: again)?|for the \w+ time"
+)
+_REBUKE = re.compile(rf"(?:no|nope|again|{_VERDICT})\s*[,:.!—–-]", re.IGNORECASE)
 _INTERJECTION = (
     r"(?:(?:no|nope|wait|stop|ugh|hey|hi|ok(?:ay)?|yes|yeah|sorry|thanks|actually|remember|reminder|note"
-    r"|important|rule|(?:once )?again|one more (?:time|thing)|how many times[^,:?]*)\s*[,:.!?—–-]+"
+    r"|important|rule|(?:once )?again|one more (?:time|thing)|how many times[^,:?]*"
+    rf"|{_VERDICT})\s*[,:.!?—–-]+"
     r"|(?:(?:as|like) )?i(?:'ve| have)? (?:already |just )?(?:said|told you|keep (?:telling you|saying))"
     r"(?: (?:before|already|earlier|this|again))*(?: to\b|\s*[,:.—–-]+)?|remember(?: to| that)?\b"
     r"|(?:and|but|also|please|pls|just|oh|btw)\b,?)\s*"
@@ -51,6 +56,13 @@ _DIRECTS = re.compile(
 # "Write small commits" tells how to work, as "make a new branch" does not.
 _MANNER = re.compile(
     r"(?:do|make|write) (?!(?:the|an?|this|these|those|some|all|it|my|your|more)\b)\w+ \w+s$"
+)
+# After a rebuke, an order that says where or with what is a correction. Steering the task in hand is none.
+_CORRECTS = re.compile(
+    r"(?:put|place|keep|store|write|name|log|import|install|format|indent|call|raise|return|prefix|define"
+    r"|declare|validate|handle|run|test|build|deploy|commit) (?!(?:it|that|this|them|these|those)\b)"
+    r"(?:\S+ ){0,4}(?:in|under|with|without|through|via|as|from) (?!(?:it|that|this|them)\b)\S"
+    r"|(?!(?:it|that|this|they|there|the|i)\b)(?:[\w`-]+ ){1,3}(?:should|(?:need|have|has) to) "
 )
 _CONDITION = re.compile(r"(?:if|when(?:ever)?|for|in|on|before|after|unless|every time|here)\b")
 _CLAUSE_END = re.compile(r"(?:[,;]| [-—–]) (?:and |but )?(?!not\b)| (?:and|but) (?=\w)")
@@ -96,14 +108,15 @@ def sayings_in(prompt: str) -> Iterator[Saying]:
     if prompt.lstrip().startswith("/"):
         return
     own = _QUOTED.sub("\0", _SET_APART.sub("\n", prompt[:20_000].replace("’", "'")))
-    own = _OPENING.sub("", own.strip())
+    rebukes = bool(_REBUKE.match(own := own.strip()))
+    own = _OPENING.sub("", own)
     if foreign := _FOREIGN.search(own):
         own = own[: foreign.start()] + "\0"
     if len(own) > LONGEST_PROMPT:
         return
     for line, is_prose in lines_of(own) if "\n" in own else [(own, True)]:
         for sentence in sentences(line.lstrip("-*• ")) if is_prose else ():
-            if "\0" not in sentence and (text := _instruction(sentence)):
+            if "\0" not in sentence and (text := _instruction(sentence, rebukes)):
                 saying = saying_of(text, reminds=bool(_REMINDS.search(prompt)))
                 if saying.wanted or saying.avoided:
                     yield saying
@@ -113,7 +126,7 @@ def saying_of(text: str, *, reminds: bool = False) -> Saying:
     return Saying(text, reminds or bool(_STANDING.search(text.lower())), *_stance(text))
 
 
-def _instruction(sentence: str) -> str | None:
+def _instruction(sentence: str, rebukes: bool) -> str | None:
     """Return the sentence from the clause on which directs, with any condition that leads to it."""
     asked = _ASKING.sub("", sentence)
     if GUESS.search(sentence) or (sentence.endswith("?") and asked == sentence):
@@ -129,7 +142,7 @@ def _instruction(sentence: str) -> str | None:
             _CONDITION.match(clause) and re.search(r" (?:always|never|use) ", clause)
         ):
             text = sentence if _CONDITION.match(sentence.lower()) else _OPENING.sub("", sentence[start:])
-        elif _MANNER.match(clause):
+        elif _MANNER.match(clause) or (rebukes and _CORRECTS.match(clause)):
             text = _OPENING.sub("", sentence[start:end])
         else:
             continue

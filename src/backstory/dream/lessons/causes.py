@@ -34,6 +34,8 @@ _PLAN_CLAUSE = re.compile(rf"(?:,? (?:so|and)|[;,]| [-—])? ?{_PLAN.pattern}.*"
 _OPENER = re.compile(r"^(?:(?:i see|ah|ok|found (?:it|the \w+)|after that|so|right)\b\W+)+", re.IGNORECASE)
 _POINTS_AWAY = re.compile(r"(?:it|this|that|these|those|they|both|same)\b", re.IGNORECASE)
 _GOES_ON = re.compile(r"(?:instead|use|its replacement)\b", re.IGNORECASE)
+# The words of the error itself, such as "cannot find", explain nothing.
+_REPORTED = re.compile(r"\bfail(?:s|ed) with\b(?:(?! because | since ).)*")
 _ANY_FAILURE = frozenset(terms_of("error fail test run file fix pass check not found no the to is a in"))
 
 
@@ -49,7 +51,7 @@ def cause_in(
         said = [_OPENER.sub("", _PLAN_CLAUSE.sub("", one)) for line in prose for one in sentences(line)]
         for sentence, following in zip(said, [*said[1:], ""], strict=False):
             is_about = subject is None or len(wanted.intersection(terms_of(sentence))) >= shared
-            if is_about and cue.search(sentence) and _is_quotable(sentence):
+            if is_about and cue.search(_REPORTED.sub("", sentence)) and _is_quotable(sentence):
                 goes_on = _GOES_ON.match(following) and _is_quotable(following)
                 return f"{sentence} {following}" if goes_on else sentence, turn
     return None
