@@ -54,3 +54,33 @@ def test_a_summary_falls_back_on_the_files(transport):
         "a|web|3|vat|tax.py rates.csv|Why is this VAT wrong?|It lacked Norway.",
     )
     assert theme.summary == "Changes to tax.py, rates.csv (2 sessions in api, web)"
+
+
+@pytest.mark.parametrize(
+    ("projects", "summaries"),
+    [
+        (["api", "api", "api"], []),
+        (
+            ["api", "web", "ops"],
+            ["Began with “Rotate the Stripe webhook secret” (3 sessions in api, ops, web)"],
+        ),
+    ],
+)
+def test_errands_are_no_theme_in_one_repository_and_have_a_summary_across_several(
+    transport, memory, projects, summaries
+):
+    for day, project in enumerate(projects, 1):
+        said = [("user", "Rotate the Stripe webhook secret"), ("assistant", "Done.")]
+        when = {"session": f"s{day}", "time": f"2026-03-0{2 * day}"}
+        memory.record([when | {"speaker": who, "text": text} for who, text in said], project=project)
+    dream(transport, STEP)
+    assert [theme.summary for theme in themes(transport)] == summaries
+
+
+def test_initials_in_a_branch_are_capitals_in_the_name(transport):
+    [theme] = dreamed(
+        transport,
+        "a|api|1|waitlist-ui|queue.py|Let members join a waitlist|Members can now join a waitlist.",
+        "a|web|3|waitlist-ui|Join.tsx|Show a waitlist button|The page now has a waitlist button.",
+    )
+    assert theme.name == "Waitlist UI"

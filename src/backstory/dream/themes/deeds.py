@@ -90,7 +90,7 @@ def deeds_in(session: Session, turns: Sequence[StoredTurn]) -> list[Deed]:
         if (planned := _planned(exchange)) and edits:
             reworked = sum(turn.id in counted for its in exchanges[at + 1 :] for turn in its) > edits
             reached = None if reworked else built_in(session, exchange) or reached
-        deed = Deed(edits, _asked(session, exchange), planned, reached)
+        deed = Deed(edits, asked_in(session, exchange), planned, reached)
         if reached and is_undone(reached[0], exchanges[at + 1 :]):
             deed = Deed(edits, planned=planned)
         elif edits and not (deed.asked or planned) and "\n" in exchange[-1].text:
@@ -148,7 +148,7 @@ def _commit(turn: StoredTurn) -> Commit | None:
     return Commit(subject, turn.id, why, len("".join(body)))
 
 
-def _asked(session: Session, exchange: Turns) -> Cited | None:
+def asked_in(session: Session, exchange: Turns) -> Cited | None:
     turn = exchange[0]
     if turn.form not in ("prompt", "delegation") or is_chore(turn) or is_paste(turn):
         return None

@@ -17,6 +17,8 @@ _SAID_AGAIN, _FRAGMENT, _NOT_BORNE_OUT = 0.5, 0.7, 0.15
 _SHORT = 20
 # These make an adjective of the next word, which then needs a noun.
 _PREFIXES = word_set("multi cross non pre semi inter")
+# A branch has them in small letters.
+_INITIALS = word_set("ui ux api cli ci db sdk sql sso pdf csv url")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+(?![a-z])")
 _TICKET = re.compile(r"(?:[A-Za-z]{2,10}[-_])?\d+[-_](?=[A-Za-z])|[-_](?=[a-z]*[A-Z\d])[A-Za-z\d]{5,}$")
 _HUMP = re.compile(r"(?<=[a-z]{3})(?=[A-Z][a-z]{3})")
@@ -72,7 +74,10 @@ def name_for(sessions: Sequence[Wording], worth: Mapping[str, float]) -> str:
             support[stems] += (max(weights) + said_again) * math.sqrt(max(session.turns, _SHORT))
     stems = max(support, key=lambda one: merit(worded[one]) * support[one] ** 0.8, default=())
     spelt = _spellings([text for session in sessions for text in (*session.headlines, *session.said)])
-    name = " ".join(spelt.get(word, word) for word in worded.get(stems, ["untitled"]))
+    name = " ".join(
+        spelt.get(word, word) if word not in _INITIALS else word.upper()
+        for word in worded.get(stems, ["untitled"])
+    )
     return name[0].upper() + name[1:] if name.split()[0].islower() else name
 
 

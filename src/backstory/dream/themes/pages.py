@@ -7,10 +7,10 @@ from datetime import datetime
 
 from backstory.dream.themes.accounts import Account, main_files
 from backstory.dream.themes.cues import TICKET, WORD
-from backstory.dream.themes.deeds import Cited
+from backstory.dream.themes.deeds import Cited, asked_in
 from backstory.dream.themes.index import CueIndex
 from backstory.dream.themes.naming import Wording, name_for
-from backstory.dream.themes.summary import summary_of
+from backstory.dream.themes.summary import LONGEST_PART, summary_of
 from backstory.model.ids import TURN
 from backstory.model.notes import Evidence, Note
 from backstory.model.themes import COUNTED, Page, ids_in
@@ -62,7 +62,7 @@ def write_page(
     count = f"{len(sessions)} session{'s' * (len(sessions) != 1)}"
     places = ", ".join(sorted({session.project for session in sessions if session.project}))
     name = old.name if old else _name(accounts, worth)
-    gist, grounds = summary_of(accounts) or _by_files(accounts, worth)
+    gist, grounds = summary_of(accounts) or _by_files(accounts, worth) or _by_request(accounts)
     summary = f"{gist} ({count}{' in ' * bool(places)}{places})".strip()
     # A summary of another shape is a language model's.
     if old and old.summary and not COUNTED.search(old.summary):
@@ -77,9 +77,17 @@ def write_page(
     )
 
 
-def _by_files(accounts: Sequence[Account], worth: Mapping[str, float]) -> tuple[str, list[str]]:
+def _by_files(accounts: Sequence[Account], worth: Mapping[str, float]) -> tuple[str, list[str]] | None:
     files = {path.rpartition("/")[2]: id for path, id in main_files(accounts, worth)[:MOST_FILES]}
-    return f"Changes to {', '.join(files)}" if files else "", list(files.values())
+    return (f"Changes to {', '.join(files)}", list(files.values())) if files else None
+
+
+def _by_request(accounts: Sequence[Account]) -> tuple[str, list[str]]:
+    """Sessions that only talked or ran commands."""
+    for account in accounts:
+        if asked := asked_in(account.session, account.turns):
+            return f"Began with “{clipped(asked[0], LONGEST_PART)}”", [asked[1]]
+    return "", []
 
 
 def _added_sections(index: CueIndex, old: Page, keys: Collection[str]) -> list[str]:

@@ -20,6 +20,7 @@ from backstory.model.results import Session
 _TWO_ALIKE = 0.28
 _SHORTEST_PLAN, _SEVERAL_JOBS = 2000, 4
 _SUBSTANTIAL_EDITS, _PLANNED_EDITS = 10, 2
+_FEW_WORDS = 4
 _ONE_GO = timedelta(hours=16)
 
 
@@ -37,6 +38,8 @@ def is_enough(group: Group, sessions: Sequence[Session], alike: Callable[[Strand
 def is_worth_a_theme(accounts: Sequence[Account]) -> bool:
     # Upkeep makes no theme, nor does it make one of a small job that it followed.
     working = [account for account in accounts if not account.is_upkeep]
+    if len({one.session.project for one in working}) == 1 and all(map(_is_an_errand, working)):
+        return False
     # Code that was changed in one repository is in its log already, so a page must have more to say.
     if len({one.session.project for one in working}) == 1 and any(one.files for one in working):
         tickets = Counter(key for one in working for key in one.cues if key.startswith(TICKET))
@@ -44,6 +47,12 @@ def is_worth_a_theme(accounts: Sequence[Account]) -> bool:
         if not any(count > 1 for count in tickets.values()) and _are_odd_jobs(working):
             working = []
     return len(working) > 1 or any(map(is_substantial, accounts))
+
+
+def _is_an_errand(account: Account) -> bool:
+    """An order that was obeyed in a word, such as a release, leaves a page nothing to tell."""
+    lengths = [len(turn.text.split()) for turn in account.turns if turn.form == "reply"]
+    return not (account.files or account.deeds) and max(lengths, default=_FEW_WORDS) < _FEW_WORDS
 
 
 def _are_odd_jobs(accounts: Sequence[Account]) -> bool:
