@@ -85,6 +85,11 @@ def test_a_near_miss_never_merges(pair):
     assert (joined(one, other), joined(other, one)) == (None, None)
 
 
+def test_a_hosts_capitals_tell_nothing_but_a_files_do():
+    assert joined("We deploy with Fly.io", "we deploy with fly.io")
+    assert not joined("Routes are in App.tsx", "Routes are in app.tsx")
+
+
 def test_a_merge_loses_no_word_that_carries_a_fact():
     chance = random.Random(11)
     facts = [

@@ -53,6 +53,7 @@ _PARTICIPLES = {
     "kept": "keep",
     "run": "run",
 }
+_HOST = re.compile(r"(?<![^\s(])[A-Za-z][A-Za-z.-]{0,60}\.(?:com|org|net|io|dev|ai)(?=[.,:;)]?(?:\s|$))")
 _REASON = re.compile(r",? because |, since ")
 
 
@@ -97,6 +98,7 @@ def _words(sentence: str) -> list[str]:
     text = re.sub(r"(?<=\w )A\b", set_aside, text).strip().rstrip(".!。")
     text = re.sub(r"(?<=\d)(?=[KMGT]B\b)", " ", text)
     text = re.sub(r"(?<![^\s(])[^\W\d_]+(?:'\w+)?(?=[.,:;)]?(?:\s|$))", _plain, text)
+    text = _HOST.sub(lambda found: found[0].lower(), text)
     for pattern, same in _REWRITES:
         text = pattern.sub((lambda found: str(NUMBERS[found[0]])) if same is None else same, text)
     words: list[str] = []
