@@ -67,6 +67,7 @@ def test_sessions_and_projects_can_be_chosen(run, memory):
         (["apply"], "No dream has waiting changes"),
         (["show", "8-5"], "no range"),
         (["--into", ".."], "not an empty folder"),
+        (["--into", f"{__file__}/new"], "cannot be made"),
     ],
 )
 def test_bad_input_names_its_cause(run, words, complaint):

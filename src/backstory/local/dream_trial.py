@@ -33,6 +33,10 @@ def copied(context: Context, folder: Path) -> InProcess:
     """Make a new store with all that this one holds, which is only read."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder. Nothing was dreamed. Name a new one.")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be made: {error.strerror}. Nothing was dreamed.") from None
     store = Store(folder)
     try:
         copy_store(context.store, store)
