@@ -1,6 +1,8 @@
+import json
 import sqlite3
 import stat
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -218,3 +220,30 @@ def test_forgetting_says_when_it_leaves_no_backup(run, store):
 
     assert "`backstory backup` makes a new one" in run("forget", first.id, "--yes").err
     assert "`backstory backup`" not in run("forget", second.id, "--yes").err
+
+
+def test_what_was_said_in_a_pause_since_the_backup_stays_out(run, tmp_path):
+    remember("Deploys go to Fly.io")
+    run("backup")
+    run("pause")
+    said = {"text": "The buyer is Acme", "time": datetime.now(UTC).isoformat()}
+    (tmp_path / "chat.jsonl").write_text(json.dumps(said), encoding="utf-8")
+    run("unpause")
+
+    assert "Any pause since" not in run("restore", "--yes").err
+
+    assert run("ingest", tmp_path / "chat.jsonl", "--words-only", "--json").json["turns"] == 0
+    assert run("status", "--json").json["paused"] is False
+
+
+def test_a_damaged_store_takes_its_pauses_with_it_and_restore_says_so(run, store):
+    remember("Deploys go to Fly.io")
+    run("pause")
+    run("backup")
+    run("unpause")
+    overwrite(store, 0)
+
+    said = " ".join(run("restore", "--yes").err.split())
+
+    assert "Any pause since this backup was lost" in said
+    assert "Capture is paused" in said

@@ -231,3 +231,14 @@ def test_the_why_command_prints_text_and_json(shop, monkeypatch):
     assert hash[:10] in printed
     assert "Retry [bold]webhooks \\x1b[2J" in printed
     assert (listed["file"], [origin["commit"] for origin in listed["origins"]]) == ("hooks.py", [hash])
+
+
+def test_an_ignored_folder_inside_a_repository_is_left_out_of_its_commits(shop, transport, memory):
+    shop.commit("Draft the merger", "deals/acme/terms.md")
+    shop.commit("Rename the helper", "deals/acme/price.py", "cart.py")
+    shop.commit("Mark the release")
+
+    commits.take_repositories(transport, Settings(ignore=("deals",)), [shop.top])
+
+    kept = [(turn.text, turn.files) for turn in stored(memory)]
+    assert kept == [("Rename the helper", ("cart.py",)), ("Mark the release", ())]

@@ -1,6 +1,7 @@
 """What each moment does, in this process. tests/hook has the process around it."""
 
 import json
+import os
 import sqlite3
 import time
 from concurrent.futures import wait
@@ -210,3 +211,18 @@ def test_cursor_is_briefed_once_though_it_also_runs_claude_codes_hook(decided, t
 
     assert DECISION in json.loads(reply)["additional_context"]
     assert read_event(relay("claude-code", event)) is None
+
+
+def test_turns_without_times_stay_out_when_their_file_grows_after_a_pause(fire, transport, home, memory):
+    path = home / ".cursor/projects/shop/agent-transcripts/chat/chat.jsonl"
+    path.parent.mkdir(parents=True)
+    stop = {"hook_event_name": "stop", "conversation_id": "chat", "transcript_path": str(path)}
+
+    for text, paused in (("In the pause", True), ("After it", False)):
+        transport.call("pause", type(None), paused=paused)
+        with path.open("a", encoding="utf-8") as file:
+            print(json.dumps({"role": "user", "message": {"content": text}}), file=file)
+        os.utime(path, (time.time(), time.time()))  # a file system's clock lags
+        fire(json.dumps(stop).encode(), "cursor")
+
+    assert [turn.text for turn in memory.show("chat").turns] == ["After it"]

@@ -119,3 +119,24 @@ def test_what_is_said_in_a_pause_is_never_captured(memory, transport):
 
     assert [session.id for session in memory.sessions()] == ["around"]
     assert [kept.text for kept in memory.show("around").turns] == ["at 5", "at 25"]
+
+
+def test_a_title_or_a_summary_that_may_retell_a_pause_is_left_out(memory, transport):
+    def at(minute):
+        return datetime(2026, 3, 2, 10, minute, tzinfo=UTC)
+
+    for minute, paused in ((10, True), (20, False), (30, False)):
+        transport.context.clock = lambda minute=minute: at(minute)
+        transport.call("pause", type(None), paused=paused)
+
+    for session, began, ended in (("before", 1, 5), ("around", 5, 25), ("after", 21, 25)):
+        summary = Turn("1", "compaction", "assistant", "A summary", at(ended))
+        capture(transport, session, summary, title="A title", time=at(began))
+    capture(transport, "around", title="A later title", time=at(5))
+
+    kept = {
+        one.id: (one.title == "A title", [turn.text for turn in memory.show(one.id).turns])
+        for one in memory.sessions()
+    }
+    assert kept == {"before": (True, ["A summary"]), "around": (False, [""]), "after": (True, ["A summary"])}
+    assert not memory.show("around").session.title

@@ -10,6 +10,7 @@ from backstory.cli.terminal import can_ask, harmless, notice, print_json, say_do
 from backstory.cli.wording import count, moment, short_path, size
 from backstory.home import expanded
 from backstory.model.errors import InputError
+from backstory.model.locations import PRIVATE
 
 
 @click.command()
@@ -43,6 +44,7 @@ def names_a_file(given: str) -> bool:
 
 def restore_store(named: str | None, yes: bool, as_json: bool) -> None:
     from backstory.local import restoring
+    from backstory.store.backups import tells_its_pauses
 
     caller = stores.seated()
     store = restoring.store_file(caller)
@@ -61,8 +63,14 @@ def restore_store(named: str | None, yes: bool, as_json: bool) -> None:
         say_done(f"Restored {held} from {short_path(file)}.")
     if restored.replaced:
         notice(f"The store that was there is kept as {short_path(restored.replaced)}.")
+        if restoring.store_name(caller) == PRIVATE and not tells_its_pauses(Path(restored.replaced)):
+            warn(
+                "Any pause since this backup was lost with that store: what was said in it will be captured."
+            )
     if restored.unforgotten:
         warn(f"{count(restored.unforgotten, 'item')} that you forgot after this backup may be back.")
+    if stores.open_here().call("paused", bool):
+        warn("Capture is paused, until `backstory unpause`.")
     notice("Run `backstory ingest` for the sessions since then.")
     for vault in vaults:
         notice(f"Run `backstory vault sync {shlex.quote(str(vault))}` for the notes since then.")

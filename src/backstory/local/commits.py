@@ -4,10 +4,11 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from backstory.repositories.branches import commits_off_trunk
 from backstory.repositories.checkout import Checkout, checkout_around, checkout_at, real_path
 from backstory.repositories.places import locate
 from backstory.routing.freshening import freshen, is_allowed, refresh
+from backstory.routing.ignoring import depth_covered
 from backstory.settings import Settings
 from backstory.transport import Transport
 
@@ -59,7 +61,7 @@ def take_repositories(
     for checkout in dict.fromkeys(checkouts):
         if checkout and is_wanted(settings, checkout):
             try:
-                added += take_commits(transport, checkout, project if paths else None)
+                added += take_commits(transport, settings, checkout, project if paths else None)
                 _survey(transport, settings, checkout)
             except BackstoryError as error:  # a server that is down must not cost the other repositories
                 failures[str(checkout.top)] = str(error)
@@ -77,7 +79,9 @@ def _survey(transport: Transport, settings: Settings, checkout: Checkout) -> Non
     refresh(transport, settings, checkout, time.monotonic() + SURVEY_SECONDS, last)
 
 
-def take_commits(transport: Transport, checkout: Checkout, project: str | Place | None = None) -> int:
+def take_commits(
+    transport: Transport, settings: Settings, checkout: Checkout, project: str | Place | None = None
+) -> int:
     """Store the commits that are new on the checked-out branch, and return how many."""
     key, stamp = _digest(GIT, str(checkout.top)), _stamp(checkout)
     saved = [one for one in transport.call("progress", list[Progress], key=key) if one.reader == READER]
@@ -89,7 +93,7 @@ def take_commits(transport: Transport, checkout: Checkout, project: str | Place 
         if head := [commit.hash for commit in log(checkout.top, "-1", "HEAD", "--")]:
             most = f"--max-count={SINCE_LAST_TIME if tips else FIRST_SIGHT}"
             new = log(checkout.top, *_LISTED, most, *head, *(f"^{tip}" for tip in tips), "--")
-            added = _store(transport, checkout, new, project)
+            added = _store(transport, settings, checkout, new, project)
     except InputError:
         # The next commit brings another try. One in every sweep would hold up the resident.
         _save(transport, Progress(key, stamp, READER, {"tips": tips}, {"unreadable git log": 1}))
@@ -98,7 +102,9 @@ def take_commits(transport: Transport, checkout: Checkout, project: str | Place 
     return added
 
 
-def take_commits_of_file(transport: Transport, checkout: Checkout, file: str) -> dict[str, datetime]:
+def take_commits_of_file(
+    transport: Transport, settings: Settings, checkout: Checkout, file: str
+) -> dict[str, datetime]:
     """Store one file's commits, however old. Return its former paths, each with the time that it left it."""
     hashes: list[str] = []
     formerly: dict[str, datetime] = {}
@@ -110,17 +116,23 @@ def take_commits_of_file(transport: Transport, checkout: Checkout, file: str) ->
         if status.startswith("R") and paths[0] != file:
             formerly.setdefault(paths[0], commit.time)
     if hashes:
-        _store(transport, checkout, log(checkout.top, *_LISTED, "--no-walk", *hashes, "--"))
+        _store(transport, settings, checkout, log(checkout.top, *_LISTED, "--no-walk", *hashes, "--"))
     return formerly
 
 
 def _store(
-    transport: Transport, checkout: Checkout, commits: Iterable[Commit], project: str | Place | None = None
+    transport: Transport,
+    settings: Settings,
+    checkout: Checkout,
+    commits: Iterable[Commit],
+    project: str | Place | None = None,
 ) -> int:
     place = locate(str(checkout.top))
     repository = _digest(place.root_commit or place.remote or place.folder or "")[:8]
     # Git's deadline must not run while the store is written.
     turns = sorted((_turn(commit, repository) for commit in commits if commit.message), key=_day)
+    if settings.ignore:
+        turns = [*_outside_ignored(turns, settings.ignore, checkout)]
     if turns and (branch := place.branch):
         own = commits_off_trunk(checkout)
         turns = [replace(turn, branch=branch) if turn.source_id in own else turn for turn in turns]
@@ -133,6 +145,20 @@ def _store(
             "capture", Recorded, session=source, turns=[*its][::-1], project=project or place
         ).added
     return added
+
+
+def _outside_ignored(turns: Iterable[Turn], ignore: Sequence[str], checkout: Checkout) -> Iterator[Turn]:
+    """An ignored folder may lie inside the repository. Its paths go, and so does a commit of it alone."""
+    tops = {checkout.top, checkout.main_folder()}
+
+    @cache
+    def is_open(folder: str) -> bool:
+        return not any(depth_covered(ignore, str(top / folder)) for top in tops)
+
+    for turn in turns:
+        files = tuple(path for path in turn.files if is_open(path.rpartition("/")[0]))
+        if files or not turn.files:
+            yield replace(turn, files=files)
 
 
 def _turn(commit: Commit, repository: str) -> Turn:

@@ -71,12 +71,17 @@ def answer(event: Event, store: "Router", intake: Intake) -> bytes:
     call = event.call
     store = store.acting_for(event.caller).unasked(until=event.relay.deadline - _AT_HOME_SECONDS)
     place = locate(call.folder) if call.folder else None
-    if is_ignored(store.settings.ignore, call.folder, place) or store.call("paused", bool):
+    if is_ignored(store.settings.ignore, call.folder, place):
         return b""
     path = call.transcript
     transcript = Transcript(path, event.client) if path and path.is_absolute() else None
+    # In a pause too: turns without times are dated by their file, so they must be passed over before it ends.
     _capture(event, transcript, intake)
-    if event.hooks.reply(call, "") is None or event.relay.env.get(QUIET_VARIABLE):
+    if (
+        event.hooks.reply(call, "") is None
+        or event.relay.env.get(QUIET_VARIABLE)
+        or store.call("paused", bool)
+    ):
         return b""
     store = store.in_session(event.client, call.session, transcript.first_folder if transcript else None)
     marked = intake.await_marks(_MARK_SECONDS, (event.client, call.session))

@@ -40,11 +40,11 @@ def trace(transport: Transport, file: str, *, project: str | Place | None = None
         return found if found.origins or found.more else ask(typed, project)
 
     def ask_with_commits(inner: str) -> Why:
-        formerly = {}
-        if commits.is_wanted(load_settings(Path(data_folder())), checkout):
+        formerly, settings = {}, load_settings(Path(data_folder()))
+        if commits.is_wanted(settings, checkout):
             try:
-                commits.take_commits(transport, checkout)
-                formerly = commits.take_commits_of_file(transport, checkout, inner)
+                commits.take_commits(transport, settings, checkout)
+                formerly = commits.take_commits_of_file(transport, settings, checkout, inner)
             except InputError as error:
                 _log.warning("%s", error)
         return ask(inner, within, exact=True, formerly=formerly)

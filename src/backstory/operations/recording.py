@@ -23,7 +23,7 @@ from backstory.model.validation import MAX_NAME, MAX_TURN, Name, storable, zoned
 from backstory.operations.context import Context, operation
 from backstory.operations.outcomes import count_outcomes
 from backstory.operations.reviewing import confirm_quotations
-from backstory.operations.upkeep import pauses
+from backstory.operations.upkeep import Pauses, pauses
 from backstory.recall.errors_seen import signatures
 from backstory.recall.indexing import embed_all
 from backstory.recall.passages import turn_passages
@@ -136,14 +136,9 @@ def capture(
         arrival = _arrival(context, session, turns, session.project)
         with context.pauses_in.read() as connection:
             paused = pauses(connection, context.caller)
-        heard = {key: turn for key, turn in arrival.turns.items() if not paused.cover(turn.time)}
-        if heard or not (turns or paused.cover(session.time or context.clock())):
-            # A client makes its titles from what was said, in a pause too.
-            source = (
-                arrival.source if len(heard) == len(arrival.turns) else replace(arrival.source, title=None)
-            )
-            arrivals = [_Arrival(arrival.session_key, source, heard)]
-            _complete_edits(context, arrivals[0])
+        if heard := _outside(paused, arrival, context.clock()):
+            arrivals = [heard]
+            _complete_edits(context, heard)
     added = _store(context, arrivals, project, progress)
     for arrival in arrivals if added else ():
         if ran := [turn.time for turn in arrival.turns.values() if turn.form == "command" and turn.time]:
@@ -153,6 +148,25 @@ def capture(
         ]:
             confirm_quotations(context, asked)
     return Recorded(added, len(turns) - added)
+
+
+def _outside(paused: Pauses, arrival: _Arrival, now: datetime) -> _Arrival | None:
+    """Leave out what was said in a pause, and the title and summaries that a client may have made of it."""
+    if not paused.switches:
+        return arrival
+    times = [turn.time or now for turn in arrival.turns.values()]
+    began = min([arrival.source.time or now, *times])
+    heard = {
+        key: replace(turn, text="")
+        if turn.form == "compaction" and paused.fall_between(began, turn.time or now)
+        else turn
+        for key, turn in arrival.turns.items()
+        if not paused.cover(turn.time)
+    }
+    if not heard and (times or paused.cover(began)):
+        return None
+    title = None if paused.fall_between(began, max(times, default=now)) else arrival.source.title
+    return _Arrival(arrival.session_key, replace(arrival.source, title=title), heard)
 
 
 def _complete_edits(context: Context, arrival: _Arrival) -> None:

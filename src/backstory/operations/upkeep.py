@@ -29,6 +29,11 @@ class Pauses:
             (switch.details["paused"] for switch in self.switches if time and switch.time <= time), False
         )
 
+    def fall_between(self, start: datetime, end: datetime) -> bool:
+        return self.cover(start) or any(
+            switch.details["paused"] and start <= switch.time <= end for switch in self.switches
+        )
+
 
 def pauses(connection: Connection, caller: Caller) -> Pauses:
     return Pauses(events.list_events(connection, caller, "pause"))

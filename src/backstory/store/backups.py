@@ -17,6 +17,11 @@ KEPT = 3
 _PATIENCE = 5
 _COPY = re.compile(r"(?:backup-.+-\d+-\d{8}-\d{6}|before-upgrade-\d+|replaced-\d{8}-\d{6}-\d{6})\.db")
 _COUNTS = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM notes)"
+_PAUSES = "SELECT time, owner, details FROM events WHERE kind = 'pause' ORDER BY time, id"
+_ADD_LATER_PAUSE = """
+    INSERT INTO events (time, owner, details, kind) SELECT :time, :owner, :details, 'pause'
+    WHERE NOT EXISTS (SELECT 1 FROM events WHERE kind = 'pause' AND owner = :owner AND time >= :time)
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,19 +144,22 @@ def _check(backup: Path) -> None:
 
 
 def _overwrite(store_file: Path, source: sqlite3.Connection, aside: Path) -> set[str]:
-    """Return the tombstones of the store that was there."""
+    """Keep the pauses of the store that was there, and return its tombstones."""
     store_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not store_file.exists():
         store_file.touch(mode=0o600)
     forgotten: set[str] = set()
+    pauses = []
     with closing(sqlite3.connect(store_file, timeout=_PATIENCE, isolation_level=None)) as live:
         # Whoever has the store open holds ids and vectors of it in memory, which would all be wrong.
         live.executescript("PRAGMA locking_mode=EXCLUSIVE; PRAGMA journal_mode=WAL; BEGIN EXCLUSIVE; COMMIT")
         if live.execute("SELECT 1 FROM sqlite_master").fetchone():
-            forgotten = _tombstones(live)
+            forgotten, pauses = _tombstones(live), _pauses(live)
             with _drafting(aside) as draft, closing(sqlite3.connect(draft)) as kept:
                 live.backup(kept)
         source.backup(live)
+        # Or the next ingest would take in what was said in them.
+        live.executemany(_ADD_LATER_PAUSE, pauses)
     return forgotten
 
 
@@ -176,3 +184,17 @@ def _require_sound(connection: sqlite3.Connection) -> None:
 
 def _tombstones(connection: sqlite3.Connection) -> set[str]:
     return {key for (key,) in connection.execute("SELECT key FROM tombstones WHERE key NOT LIKE 'm-%'")}
+
+
+def _pauses(connection: sqlite3.Connection) -> list[dict[str, str]]:
+    rows = connection.execute(_PAUSES)
+    return [{"time": time, "owner": owner, "details": details} for time, owner, details in rows]
+
+
+def tells_its_pauses(store_file: Path) -> bool:
+    try:
+        with closing(_reading(store_file)) as connection:
+            _pauses(connection)
+    except sqlite3.Error:
+        return False
+    return True

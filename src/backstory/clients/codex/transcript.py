@@ -1,6 +1,8 @@
 """Codex's rollouts. Newer ones report finished items; older ones give events, calls and their outputs."""
 
+import re
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 
@@ -33,6 +35,7 @@ _BOOKKEEPING = frozenset({"world_state", "token_usage_record"})
 _HOUSEKEEPING_AGENTS = ("compact", "memory_consolidation", {"other": "guardian"})
 _NOT_TYPED = ("<environment_context>", "<turn_aborted>", "<subagent_notification>", "<user_action>")
 _TITLES = 200_000
+_UUID_7 = re.compile(r"(0[0-9a-f]{7})-([0-9a-f]{4})-7")
 
 
 class Rollout(Log):
@@ -87,27 +90,26 @@ class Rollout(Log):
     def _subagent(self) -> object:
         return mapping(self._meta().get("source")).get("subagent")
 
-    def _inherited(self) -> bool:
-        # Ids begin with their time, so a turn that a fork copied sorts before the fork itself.
-        return "forked_from_id" in self._meta() and "" < self.state.get("turn", "") < self._id()
-
     def _enter(self, payload: Json) -> None:
         if (turn := string(payload.get("turn_id"))) and turn != self.state.get("turn"):
             self.state.update(turn=turn, count=0)
 
     def _origin(self, record: Json, call_id: str | None = None) -> Origin:
         """Messages have no ids and a fork gives them new times, so they go by their place in a turn."""
-        turn = self.state.get("turn")
+        turn, meta = self.state.get("turn", ""), self._meta()
+        # Ids begin with their time, so a turn that a fork copied sorts before the fork itself.
+        inherited = "forked_from_id" in meta and "" < turn < self._id()
         if call_id is None:
             self.state["count"] = self.state.get("count", 0) + 1
         source_id = call_id or f"{turn or 'start'}:{self.state['count']}"
         return Origin(
             source_id,
-            moment(record.get("timestamp")),
+            # Under its new time, a copy of what was said in a pause would be captured.
+            (_time_in(turn) if inherited else None) or moment(record.get("timestamp")),
             # Early versions number their turns from 1 in every session.
             digest(turn, source_id) if turn and len(turn) > 16 else None,
-            SUBAGENT if self._subagent() and not self._inherited() else ASSISTANT,
-            branch=string(mapping(self._meta().get("git")).get("branch")),
+            SUBAGENT if self._subagent() and not inherited else ASSISTANT,
+            branch=string(mapping(meta.get("git")).get("branch")),
             model=string(self._context().get("model")),
         )
 
@@ -261,6 +263,11 @@ def _call(item: Json) -> tuple[str, Json]:
     if "input" in item:
         return name, {"input": item["input"]}
     return name, mapping(item.get("arguments") or item.get("action"))
+
+
+def _time_in(id: str) -> datetime | None:
+    found = _UUID_7.match(id)
+    return moment(int(found[1] + found[2], 16)) if found else None
 
 
 def _title(rollout: Path, session: str) -> str | None:
