@@ -79,8 +79,10 @@ def test_undo_leaves_the_client_as_it_was_and_keeps_the_store(run, home, claude_
     claude_session(*TALK)
     before = files_in(home / ".claude")
     run("setup", "--yes")
-    run("setup", "--undo", "--yes")
+    (home / ".codex").mkdir()
 
+    assert "out of 1 client." in run("setup", "--undo", "--yes").out
+    assert "Nothing was taken out." in run("setup", "--undo", "--yes").out
     assert files_in(home / ".claude") == before
     assert len(run("sessions", "--json").json) == 1
 

@@ -20,7 +20,7 @@ from backstory.model.results import Status
 from backstory.routing.ignoring import is_ignored
 from backstory.settings import Settings
 from backstory.vault import sync
-from tests.clients.transcripts import claude, jsonl
+from tests.clients.transcripts import claude, codex, jsonl
 from tests.residents import write_session
 from tests.turns import bytes_on_disk, turn
 
@@ -212,3 +212,35 @@ def test_sessions_that_a_client_files_under_one_name_go_to_their_own_repositorie
     take()
 
     assert len({session.project for session in memory.sessions()}) == 2
+
+
+def test_a_codex_fork_does_not_bring_back_what_was_said_in_a_pause(take, transport, memory, tmp_path):
+    def at(minute):
+        return datetime(2026, 3, 2, 10, minute, tzinfo=UTC)
+
+    def id_at(minute):
+        digits = f"{int(at(minute).timestamp() * 1000):012x}"
+        return f"{digits[:8]}-{digits[8:]}-7000-8000-000000000000"
+
+    for minute, paused in ((10, True), (20, False)):
+        transport.context.clock = lambda minute=minute: at(minute)
+        transport.call("pause", type(None), paused=paused)
+    records = [codex("session_meta", id=id_at(30), forked_from_id=id_at(1))]
+    for minute in (5, 15, 31):
+        records.append(codex("turn_context", turn_id=id_at(minute)))
+        records.append(codex("event_msg", type="user_message", message=f"at {minute}"))
+    path = tmp_path / "fork.jsonl"
+    path.write_bytes(jsonl(record | {"timestamp": at(32).isoformat()} for record in records))
+
+    take(path)
+
+    kept = [(turn.text, turn.time) for turn in memory.show(id_at(30)).turns]
+    assert kept == [("at 5", at(5)), ("at 31", at(32))]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no named pipes in its folders")
+def test_a_pipe_is_refused_by_name(take, tmp_path):
+    os.mkfifo(tmp_path / "turns.jsonl")
+
+    with pytest.raises(InputError, match="is a pipe or a device"):
+        take(tmp_path / "turns.jsonl")

@@ -166,7 +166,8 @@ def _finish_undo(plan: Plan, outcome: Outcome, as_json: bool) -> None:
         say()
         plugin_stays = any(CLIENTS[name].has_our_plugin(plan.machine) for name in plan.clients)
         whose = "Setup's entries are" if plugin_stays else "Backstory is"
-        say_done(f"{whose} out of {count(len(_done(plan, outcome)), 'client')}.")
+        changed = {change.client for change in plan.changes}.intersection(_done(plan, outcome))
+        say_done(f"{whose} out of {count(len(changed), 'client')}." if changed else "Nothing was taken out.")
         say(f"Your store is kept. To erase it too, delete {short_path(data_folder())}.", indent=2)
 
 

@@ -90,9 +90,11 @@ def _at(path: Path) -> Iterator[Transcript]:
         raise InputError(f"You have no permission to read {path}. Nothing was taken in.")
     if stat.S_ISDIR(status.st_mode):
         yield from _in_folder(path.absolute())
+    elif not stat.S_ISREG(status.st_mode):
+        raise InputError(f"{path} is a pipe or a device. Save it to a file first. Nothing was taken in.")
     elif transcript := _recognised(path.absolute()):
         yield transcript
-    elif stat.S_ISREG(status.st_mode) and not status.st_size:
+    elif not status.st_size:
         yield Transcript(path.absolute(), PLAIN)
     else:
         raise InputError(
