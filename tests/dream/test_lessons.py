@@ -23,6 +23,18 @@ TEACHING = {
         ok("python -m pytest"),
         f"failed with `{NO_YAML}`",
     ],
+    "script that may not be run": [
+        bad("./seed.sh", "bash: ./seed.sh: Permission denied", 126),
+        ok("chmod +x seed.sh"),
+        ok("./seed.sh"),
+        "Run `chmod +x seed.sh` first",
+    ],
+    "missing program": [
+        bad("pytest", "bash: pytest: command not found", 127),
+        ok("pip install pytest"),
+        ok("pytest"),
+        "Run `pip install pytest` first",
+    ],
     "daemon": [
         bad("npm test", "Error: connect ECONNREFUSED 127.0.0.1:6379"),
         ok("redis-server --daemonize yes"),

@@ -12,6 +12,8 @@ _HEREDOC = re.compile(r"(<<-?[ \t]*['\"]?(\w+)['\"]?[^\n]*).*?(?:\n\2\b|\Z)", re
 _SUBSTITUTION = re.compile(r"\$\([^()]*\)")
 _PREFIXES = {"env", "sudo", "time", "exec", "command", "do", "then", "else", "done", "fi", "{", "}"}
 _SETTING_UP = {"cd", "pushd", "popd", "export", "source", ".", "set", "unset"}
+# These take a program's name without running it.
+_HANDLING = {"install", "reinstall", "add", "i", "chmod", "chown", "cp", "mv", "ln", "dos2unix", "xattr"}
 _LOOKING = re.compile(
     r"(?:[ef]?grep|rg|ag|ack|find|fd|ls|ll|tree|cat|nl|head|tail|less|wc|sed|awk|cut|sort|uniq|jq|diff|cmp|test"
     r"|\[\[?|which|type|whereis|file|stat|du|df|pwd|echo|printf|printenv|date|true|false|sleep|ps|pgrep|lsof"
@@ -126,6 +128,8 @@ def _stands_for(failed: Call, later: Call, error: str) -> bool:
     blamed = {word.strip(".") for word in re.findall(r"[\w./@=+-]+", re.sub(r"\[\S*\]|\S+:\d+", "", blaming))}
     # The program may have gained a runner in front, or a new spelling: `uv run pytest`, `python3`.
     at = next((at for at, word in enumerate(later.words[:5]) if _is_spelling_of(failed.program, word)), None)
+    if at and not _HANDLING.isdisjoint(later.words[:at]):
+        return False
     if at is None and not (failed.program in blamed and _operands(failed.words[1:])):
         return False
     before, after = failed.words[1:], later.words[(at or 0) + 1 :]
