@@ -348,7 +348,7 @@ def test_past_pauses_are_carried_and_a_running_one_is_not(desk, laptop):
 
     laptop.takes(desk)
 
-    assert not laptop.paused()
+    assert not laptop.status().paused
     assert laptop.capture(session=SessionSource("codex", "one"), turns=[whispered]).added == 0
 
 

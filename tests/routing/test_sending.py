@@ -3,8 +3,10 @@
 import gzip
 import subprocess
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from backstory import Memory
+from backstory.model.history import SessionSource, Turn
 from backstory.model.notes import Note
 from backstory.model.results import Recorded
 from backstory.web.own_door import OwnDoor
@@ -48,6 +50,29 @@ def test_in_a_pause_no_exchange_and_no_code_map_goes(alice, shop, wire):
     router.call("pause", type(None), paused=False)
     assert memory.save_exchange("A walrus", "Yes").added == 2
     assert "pay.py" in alice.run("map", at=shop).out
+
+
+def test_a_summary_made_after_a_pause_goes_without_its_words(alice, shop, wire):
+    router, began = alice.router(shop), datetime.now(UTC)
+    alice.run("pause")
+    alice.run("unpause")
+    now, session = datetime.now(UTC), SessionSource("codex", "one", str(shop), time=began)
+    turns = [
+        Turn("1", "compaction", "assistant", "A quokka", now),
+        Turn("2", "prompt", "user", "A walrus", now),
+    ]
+
+    router.call("capture", Recorded, session=session, turns=turns)
+
+    assert b"walrus" in wire.received and b"quokka" not in wire.received
+
+
+def test_no_exchange_is_saved_in_an_ignored_folder(alice):
+    alice.data.mkdir()
+    (alice.data / "settings.toml").write_text(f"ignore = ['{alice.work}']", encoding="utf-8")
+
+    assert Memory(alice.router(alice.work)).save_exchange("A quokka", "Yes") == Recorded()
+    assert Memory(alice.router(alice.home)).save_exchange("A quokka", "Yes").added == 2
 
 
 def test_a_tasks_context_has_the_specs_files_and_only_a_mapped_folder_sends_them(alice, shop, wire):

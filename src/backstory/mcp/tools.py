@@ -231,9 +231,9 @@ def build_server(
             client="mcp",
             project=here(),
         )
-        return (
-            "Saved." if saved.added else "Known already." if saved.known else "Not saved: capture is paused."
-        )
+        if not (saved.added or saved.known):
+            return "Not saved: capture is paused, or this folder is ignored."
+        return "Saved." if saved.added else "Known already."
 
     return server
 

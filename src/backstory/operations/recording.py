@@ -157,9 +157,7 @@ def _outside(paused: Pauses, arrival: _Arrival, now: datetime) -> _Arrival | Non
     times = [turn.time or now for turn in arrival.turns.values()]
     began = min([arrival.source.time or now, *times])
     heard = {
-        key: replace(turn, text="")
-        if turn.form == "compaction" and paused.fall_between(began, turn.time or now)
-        else turn
+        key: paused.blanked(turn, began, now)
         for key, turn in arrival.turns.items()
         if not paused.cover(turn.time)
     }

@@ -1,12 +1,12 @@
 """The state of the store, and the switches on it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import Connection, func, select
 
-from backstory.model.history import GIT
+from backstory.model.history import GIT, Turn
 from backstory.model.results import Status
 from backstory.model.scopes import Caller
 from backstory.operations.context import Context, operation
@@ -33,6 +33,11 @@ class Pauses:
         return self.cover(start) or any(
             switch.details["paused"] and start <= switch.time <= end for switch in self.switches
         )
+
+    def blanked(self, turn: Turn, began: datetime, now: datetime) -> Turn:
+        """A client may have put a pause's words into a later summary of the session."""
+        may_tell = turn.form == "compaction" and self.fall_between(began, turn.time or now)
+        return replace(turn, text="") if may_tell else turn
 
 
 def pauses(connection: Connection, caller: Caller) -> Pauses:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,6 +18,8 @@ from backstory.routing.mapping import mapped_store
 from backstory.settings import Settings
 
 T = TypeVar("T")
+
+_EVER = datetime.min.replace(tzinfo=UTC)
 
 # To these the project at hand is a hint for ranking, so they still answer without it.
 _RANKED = ("search", "brief", "suggest", "fix", "context_for")
@@ -70,15 +73,15 @@ def outside_pauses(
     paused: Pauses, session: SessionSource, turns: Sequence[Turn]
 ) -> tuple[SessionSource, list[Turn]] | None:
     """The pauses are this machine's, so the server cannot apply them. None if nothing is left."""
-    heard, time = [], session.time and zoned(session.time)
+    heard, now = [], datetime.now(UTC)
+    time = began = session.time and zoned(session.time)
     for turn in turns:
         time = zoned(turn.time) if turn.time else time
         if not (paused.cover(time) if time else paused.now):
-            heard.append(replace(turn, time=time))
+            heard.append(paused.blanked(replace(turn, time=time), began or _EVER, now))
     if not heard and (turns or (paused.cover(time) if time else paused.now)):
         return None
     # A client makes its titles from what was said, in a pause too, and gives them with later pieces.
-    began = session.time and zoned(session.time)
     was_paused = len(heard) < len(turns) or any(
         began is None or switch.time >= began for switch in paused.switches
     )

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar, cast
 
 from backstory.model.errors import BackstoryError, NotFoundError, StoreError
 from backstory.model.progress import Progress
-from backstory.model.results import Brief, Detail
+from backstory.model.results import Brief, Detail, Recorded
 from backstory.model.scopes import Caller
 from backstory.operations import perform
 from backstory.repositories.places import locate
@@ -180,6 +180,13 @@ class Router:
             self.stores.bookmarked_in[key] = name
         return recorded
 
+    def _saving(self, operation: str, arguments: Arguments) -> Any:
+        """An exchange stands in for a transcript, so `ignore` keeps it out too."""
+        folder, ignore = self.caller.folder, self.settings.ignore
+        if folder and ignore and is_ignored(ignore, folder, locate(folder)):
+            return Recorded()
+        return self._in(self.name, operation, arguments)
+
     def _marking(self, operation: str, arguments: Arguments) -> Any:
         """A read-only store cannot note that a session was briefed. The private one does, without text."""
         if not self.settings.store(self.name).read_only:
@@ -245,6 +252,7 @@ _ROUTES: dict[str, Callable[[Router, str, Arguments], Any]] = {
     "folders": Router._joined,
     "progress": Router._progress,
     "capture": Router._capture,
+    "save_exchange": Router._saving,
     "mark_injected": Router._marking,
     "needs_brief": Router._marking,
     "brief": Router._brief,
