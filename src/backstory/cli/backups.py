@@ -7,10 +7,11 @@ import click
 
 from backstory.cli import options, stores
 from backstory.cli.terminal import can_ask, harmless, notice, print_json, say_done, warn
-from backstory.cli.wording import count, moment, short_path, size
+from backstory.cli.wording import moment, short_path, size
 from backstory.home import expanded
 from backstory.model.errors import InputError
 from backstory.model.locations import PRIVATE
+from backstory.model.wording import count
 
 
 @click.command()

@@ -24,11 +24,12 @@ from backstory.cli.terminal import (
     styled,
     table,
 )
-from backstory.cli.wording import count, moment
+from backstory.cli.wording import moment
 from backstory.model.framing import CLOSING, OPENING
 from backstory.model.projects import Place
 from backstory.model.results import Brief, Injection
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 
 _MOMENTS = {
     "start": "at the start of a session",

@@ -9,11 +9,11 @@ import click
 
 from backstory.cli import options, stores
 from backstory.cli.terminal import QUIET, advice, console_on, dotted, notice, print_json, say, say_done, warn
-from backstory.cli.wording import count
 from backstory.home import cache_folder, data_folder
 from backstory.model.projects import Place
 from backstory.model.redaction import warm_up
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 from backstory.transport import Transport
 
 if TYPE_CHECKING:

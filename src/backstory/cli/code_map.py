@@ -5,9 +5,10 @@ import click
 from backstory.cli import options, stores
 from backstory.cli.staleness import workplace
 from backstory.cli.terminal import PROJECT, QUIET, dotted, notice, print_json, say
-from backstory.cli.wording import count, day
+from backstory.cli.wording import day
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 
 
 @click.command(context_settings=options.FREE_TEXT)

@@ -8,11 +8,12 @@ import click
 
 from backstory.cli import options, stores
 from backstory.cli.terminal import QUIET, can_ask, fields, notice, print_json, say, say_done, warn
-from backstory.cli.wording import count, one_line, short_path
+from backstory.cli.wording import one_line, short_path
 from backstory.home import data_folder
 from backstory.model.errors import InputError
 from backstory.model.scopes import Caller
 from backstory.model.sharing import Shared
+from backstory.model.wording import count
 
 _TURNS_SHOWN = 12
 

@@ -6,9 +6,9 @@ import click
 from backstory.cli import options
 from backstory.cli.store_list import place
 from backstory.cli.terminal import console_on, notice, print_json, say_done, warn
-from backstory.cli.wording import count
 from backstory.home import data_folder
 from backstory.model.locations import is_database
+from backstory.model.wording import count
 
 
 @click.command()

@@ -7,9 +7,9 @@ from rich.table import Column
 
 from backstory.cli import options
 from backstory.cli.terminal import QUIET, Piece, advice, print_json, say, styled, table
-from backstory.cli.wording import count
 from backstory.home import data_folder
 from backstory.model.checks import Check
+from backstory.model.wording import count
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "bold yellow"), "broken": ("✗", "bold red")}
 

@@ -13,12 +13,13 @@ from click.core import ParameterSource
 from backstory.cli import options, stores
 from backstory.cli.dream_diff import draw_changes, draw_list, draw_summary, status_line
 from backstory.cli.terminal import can_ask, console_on, notice, print_json, say, warn
-from backstory.cli.wording import count, short_path
+from backstory.cli.wording import short_path
 from backstory.home import expanded
 from backstory.model.dreams import Dream, DreamProgress, DreamStatus, Proposal
 from backstory.model.errors import InputError
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 from backstory.transport import Transport
 
 if TYPE_CHECKING:

@@ -8,9 +8,10 @@ from rich.table import Column
 from rich.text import Text
 
 from backstory.cli.terminal import ID, QUIET, advice, dotted, heading, say, styled, table
-from backstory.cli.wording import count, moment, one_line
+from backstory.cli.wording import moment, one_line
 from backstory.model.dreams import Dream, DreamStatus, Proposal
 from backstory.model.notes import CORE_KINDS
+from backstory.model.wording import count
 
 _MARKS = {"add": ("+", "green"), "edit": ("~", "yellow"), "archive": ("-", "red"), "supersede": ("-", "red")}
 _LINE_STYLES = {"+": "green", "-": "red"}

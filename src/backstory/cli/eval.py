@@ -23,7 +23,7 @@ from backstory.cli.terminal import (
     styled,
     table,
 )
-from backstory.cli.wording import count, one_line
+from backstory.cli.wording import one_line
 from backstory.local.evaluation.measures import MEASURES
 from backstory.local.evaluation.plot import check_plottable, plot_report
 from backstory.local.evaluation.questions import read_questions, sampled
@@ -32,6 +32,7 @@ from backstory.local.evaluation.report import Measure, Outcome, Report, report_o
 from backstory.local.evaluation.runs import run_questions, run_set
 from backstory.local.evaluation.sets import read_set
 from backstory.memory import Memory
+from backstory.model.wording import count
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MISSES_OF_A_SET = 10

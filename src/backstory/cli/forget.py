@@ -6,12 +6,13 @@ import click
 
 from backstory.cli import options, stores
 from backstory.cli.terminal import can_ask, notice, print_json, say_done, warn
-from backstory.cli.wording import count, one_line, short_path
+from backstory.cli.wording import one_line, short_path
 from backstory.home import data_folder
 from backstory.model.errors import InputError
 from backstory.model.projects import Place
 from backstory.model.results import Detail, Forgotten
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 from backstory.transport import Transport
 
 

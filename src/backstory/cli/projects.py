@@ -3,9 +3,10 @@ from rich.table import Column
 
 from backstory.cli import options, stores
 from backstory.cli.terminal import PROJECT, QUIET, notice, print_json, say_done, table
-from backstory.cli.wording import count, one_line
+from backstory.cli.wording import one_line
 from backstory.model.projects import KnownProject, Place
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 
 
 @click.group(invoke_without_command=True)

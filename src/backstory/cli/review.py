@@ -6,13 +6,14 @@ from backstory.cli import options, stores
 from backstory.cli.notes import draw_listed
 from backstory.cli.show import draw_note
 from backstory.cli.terminal import ID, advice, can_ask, complain, heading, notice, print_json, say, say_done
-from backstory.cli.wording import count, day
+from backstory.cli.wording import day
 from backstory.model.dreams import Dream
 from backstory.model.errors import BackstoryError, InputError
 from backstory.model.notes import Note
 from backstory.model.projects import Place
 from backstory.model.results import Conflict
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 from backstory.transport import Transport
 
 _DONE = {"approve": "Approved", "reject": "Rejected", "supersede": "Retired"}

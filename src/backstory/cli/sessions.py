@@ -18,10 +18,11 @@ from backstory.cli.terminal import (
     say,
     table,
 )
-from backstory.cli.wording import count, day, one_line
+from backstory.cli.wording import day, one_line
 from backstory.model.projects import Place
 from backstory.model.results import Session
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 
 _TABLE_WIDTH = 110
 

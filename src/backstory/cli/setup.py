@@ -24,7 +24,7 @@ from backstory.cli.terminal import (
     styled,
     table,
 )
-from backstory.cli.wording import count, day, one_line, short_path
+from backstory.cli.wording import day, one_line, short_path
 from backstory.clients.base import Machine
 from backstory.clients.registry import CLIENTS
 from backstory.clients.wiring import Finding
@@ -33,6 +33,7 @@ from backstory.local import wiring_check
 from backstory.local.first_look import FirstLook, first_look
 from backstory.local.resident import start_resident, stop_resident
 from backstory.local.setup import Change, Plan, Refusal, apply, plan_setup, plan_undo
+from backstory.model.wording import count
 
 
 @dataclass

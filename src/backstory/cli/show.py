@@ -15,10 +15,11 @@ from backstory.cli.terminal import (
     say,
     styled,
 )
-from backstory.cli.wording import count, moment, one_line
+from backstory.cli.wording import moment, one_line
 from backstory.model.notes import AUTHORS, Note
 from backstory.model.results import Detail, Digest, Session, StoredTurn
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 
 TURNS_A_PAGE = 40
 _GLIMPSE = 400

@@ -6,11 +6,12 @@ from backstory.cli import options, stores
 from backstory.cli.dream_diff import status_line
 from backstory.cli.store_list import place
 from backstory.cli.terminal import QUIET, advice, fields, notice, print_json, say, say_done, styled
-from backstory.cli.wording import count, moment, size, totals
+from backstory.cli.wording import moment, size, totals
 from backstory.local.resident import resident_info, stop_resident
 from backstory.model.dreams import DreamStatus
 from backstory.model.results import Status
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 
 
 @click.command()

@@ -5,10 +5,11 @@ import click
 
 from backstory.cli import options, stores
 from backstory.cli.terminal import ID, PROJECT, QUIET, dotted, notice, print_json, say
-from backstory.cli.wording import count, day, one_line
+from backstory.cli.wording import day, one_line
 from backstory.model.projects import Place
 from backstory.model.scopes import Caller
 from backstory.model.themes import Theme
+from backstory.model.wording import count
 
 _theme = click.argument("theme")
 _members = click.argument("members", metavar="ID...", nargs=-1, required=True)

@@ -6,12 +6,13 @@ import click
 from backstory.cli import options, stores
 from backstory.cli.forget import clear_copies, listed, report_remains
 from backstory.cli.terminal import can_ask, complain, notice, print_json, say, say_done, warn
-from backstory.cli.wording import count, short_path, size
+from backstory.cli.wording import short_path, size
 from backstory.home import expanded
 from backstory.model.errors import InputError
 from backstory.model.projects import Place
 from backstory.model.results import Exported, Merged
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 
 
 @click.command()

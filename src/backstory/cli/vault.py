@@ -4,8 +4,9 @@ import click
 
 from backstory.cli import options, stores
 from backstory.cli.terminal import complain, notice, print_json, say, say_done, warn
-from backstory.cli.wording import count, short_path
+from backstory.cli.wording import short_path
 from backstory.model.scopes import Caller
+from backstory.model.wording import count
 
 
 @click.group()

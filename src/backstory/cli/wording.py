@@ -5,8 +5,7 @@ from pathlib import Path
 
 from backstory.cli.terminal import harmless
 from backstory.model.results import Status
-from backstory.model.wording import count as count
-from backstory.model.wording import shortened
+from backstory.model.wording import count, shortened
 
 
 def totals(status: Status) -> str:

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
 from itertools import groupby
 from pathlib import Path
 
@@ -24,7 +23,7 @@ from backstory.repositories.branches import commits_off_trunk
 from backstory.repositories.checkout import Checkout, checkout_around, checkout_at, real_path
 from backstory.repositories.places import locate
 from backstory.routing.freshening import freshen, is_allowed, refresh
-from backstory.routing.ignoring import depth_covered
+from backstory.routing.ignoring import unignored_paths
 from backstory.settings import Settings
 from backstory.transport import Transport
 
@@ -148,15 +147,10 @@ def _store(
 
 
 def _outside_ignored(turns: Iterable[Turn], ignore: Sequence[str], checkout: Checkout) -> Iterator[Turn]:
-    """An ignored folder may lie inside the repository. Its paths go, and so does a commit of it alone."""
-    tops = {checkout.top, checkout.main_folder()}
-
-    @cache
-    def is_open(folder: str) -> bool:
-        return not any(depth_covered(ignore, str(top / folder)) for top in tops)
-
+    """An ignored folder's paths go, and so does a commit of it alone."""
+    is_open = unignored_paths(ignore, checkout)
     for turn in turns:
-        files = tuple(path for path in turn.files if is_open(path.rpartition("/")[0]))
+        files = tuple(filter(is_open, turn.files))
         if files or not turn.files:
             yield replace(turn, files=files)
 

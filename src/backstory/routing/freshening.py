@@ -15,7 +15,7 @@ from backstory.model.code import Baseline, Surveyed
 from backstory.model.errors import BackstoryError, InputError
 from backstory.repositories.checkout import Checkout, checkout_around, checkout_at
 from backstory.repositories.places import locate
-from backstory.routing.ignoring import depth_covered, is_ignored
+from backstory.routing.ignoring import is_ignored, unignored_paths
 from backstory.routing.mapping import is_read_only, mapped_store
 from backstory.settings import Settings
 from backstory.transport import Transport
@@ -121,19 +121,14 @@ def _is_resting(note: Path) -> bool:
 
 
 def _outside(settings: Settings, checkout: Checkout) -> Callable[[str], bool]:
-    """An ignored folder may lie inside a repository, and so inside each of its worktrees.
-
-    So may one that is mapped to another store, of which a server must learn nothing.
-    """
-    ignore, place = settings.ignore, locate(str(checkout.top))
+    """A folder inside a repository may be ignored, or mapped to another store than a server's."""
+    is_open, place = unignored_paths(settings.ignore, checkout), locate(str(checkout.top))
     name = mapped_store(settings, str(checkout.top), place)
-    is_sent = bool(name and settings.store(name).url)
-    tops = {checkout.top, checkout.main_folder()} if ignore else set()
+    if not (name and settings.store(name).url):
+        return is_open
 
     @cache
-    def is_open(folder: str) -> bool:
-        if is_sent and mapped_store(settings, str(checkout.top / folder), place) != name:
-            return False
-        return not any(depth_covered(ignore, str(top / folder)) for top in tops)
+    def is_sent(folder: str) -> bool:
+        return mapped_store(settings, str(checkout.top / folder), place) == name
 
-    return lambda path: is_open(path.rpartition("/")[0])
+    return lambda path: is_sent(path.rpartition("/")[0]) and is_open(path)

@@ -4,11 +4,13 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import PurePosixPath
 
 from backstory.home import expanded
 from backstory.model.projects import Place
 from backstory.model.validation import storable
+from backstory.repositories.checkout import Checkout
 
 
 def is_ignored(patterns: Sequence[str], folder: str | None, place: Place | None) -> bool:
@@ -17,6 +19,17 @@ def is_ignored(patterns: Sequence[str], folder: str | None, place: Place | None)
         return False
     folders = {folder, *([place.folder, place.worktree] if place else [])}
     return any(depth_covered(patterns, path) for path in folders if path)
+
+
+def unignored_paths(patterns: Sequence[str], checkout: Checkout) -> Callable[[str], bool]:
+    """An ignored folder may lie inside a repository, and so inside each of its worktrees."""
+    tops = {checkout.top, checkout.main_folder()} if patterns else set()
+
+    @cache
+    def is_open(folder: str) -> bool:
+        return not any(depth_covered(patterns, str(top / folder)) for top in tops)
+
+    return lambda path: is_open(path.rpartition("/")[0])
 
 
 def depth_covered(patterns: Sequence[str], folder: str) -> int:
