@@ -4,11 +4,13 @@ from faults.fuzz.mutation import as_lines
 from faults.fuzz.targets import TARGETS
 from faults.fuzz.transcripts import SEEDS
 from faults.fuzz.trials import fault_in, unguided
+from tests.clients.transcripts import claude
 
 BY_NAME = {target.name: target for target in TARGETS}
 HERMES = SEEDS["hermes"]["state.db"][0]
 
 FINDINGS = [
+    ("claude-code agent-x.jsonl", as_lines(claude(("user", "Count"), sessionId="a\0b"))),
     ("hermes state.db", as_lines([*HERMES, {"messages": HERMES[1]["messages"] | {"id": "x"}}])),
     ("openclaw openclaw-agent.sqlite", as_lines([{"transcript_events": {"session_id": "s", "seq": None}}])),
     ("openclaw openclaw-agent.sqlite", as_lines([{"transcript_events": {"seq": 0, "event_json": {}}}])),

@@ -59,6 +59,7 @@ _REFUSAL = "The user doesn't want to"
 _REFUSAL_WORDS = re.compile(r"(?:the user said|reason for the rejection):\s*(.*)", re.DOTALL)
 _EXIT_CODE = re.compile(r"Exit code (-?\d{1,9})\n?")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_FILE_STEM = re.compile(r"[\w. -]+")
 _SUMMARIES = 50
 
 
@@ -83,10 +84,10 @@ class Transcript(Log):
 
     def _parent_folder(self, session: str) -> str | None:
         """A subagent may work elsewhere, which must not move its session."""
+        if not _FILE_STEM.fullmatch(session):
+            return None
         projects = [folder.parent for folder in self.path.parents if folder.name == session]
-        records = first_records(
-            (projects[0] if projects else self.path.parent) / f"{Path(session).name}.jsonl"
-        )
+        records = first_records((projects[0] if projects else self.path.parent) / f"{session}.jsonl")
         return next((folder for record in records if (folder := string(record.get("cwd")))), None)
 
     def turns(self, record: Json) -> Iterable[Turn]:
