@@ -282,7 +282,13 @@ TARGETS = [
         _read_query,
         _search,
     ),
-    Target("front matter", "model/markdown.py vault/pages.py", _given(seeds.PAGES), _read_page, _sync),
+    Target(
+        "front matter",
+        "model/markdown.py model/dates.py vault/pages.py",
+        _given(seeds.PAGES),
+        _read_page,
+        _sync,
+    ),
     Target(
         "imported markdown",
         "importing/entries.py importing/formats.py",

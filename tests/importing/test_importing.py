@@ -96,6 +96,10 @@ SAMPLES = {
         "---\ntype: decision\ndate: 2025-01-02\ntags: [ops]\n---\nWe use [[Fly]].\n",
         {("decision", "Hosting\n\nWe use [[Fly]].", "2025-01-02")},
     ),
+    "Billing.md": (
+        "---\ntype: decision\ndate: 2025-01-02 10:00 EST\n---\nWe bill monthly.\n",
+        {("decision", "Billing\n\nWe bill monthly.", "2025-01-02")},
+    ),
     "mem0.json": (json.dumps({"results": MEM0}, indent=1), {("fact", "Likes green tea", "2024-07-20")}),
 }
 RESAVED = [
@@ -229,7 +233,7 @@ def test_a_bad_file_in_a_folder_costs_only_itself_and_secrets_stay_out(transport
 
     [failure] = import_notes(transport, tmp_path).failures.values()
 
-    assert "learnings.md, line 3: The date 01/02/2025 can be read two ways" in failure
+    assert "learnings.md, line 3: '01/02/2025' is ambiguous" in failure
     assert [note.text for note in notes()] == ["# Keys\n[private]"]
 
 
@@ -239,7 +243,7 @@ def test_a_bad_file_in_a_folder_costs_only_itself_and_secrets_stay_out(transport
         ('[{"memory": "a"},\n', "line 2: It is not JSON"),
         ('{"name": "package"}', "no mem0 export"),
         ('[{"memory": "a"}, {"id": 2}]', "Record 2 has no text"),
-        ('[{"memory": "a", "created_at": "soon"}]', "Record 1: This is not a date"),
+        ('[{"memory": "a", "created_at": "soon"}]', "Record 1: 'soon' is not a date"),
         ("[" * 100_000, "nested too deeply"),
     ],
     ids=lambda value: value[:16],

@@ -86,8 +86,8 @@ def test_links_follow_a_move_and_a_cycle_changes_nothing(vault):
         ("kind: fact", "kind: task\nstate: maybe", "line 4: `state` must be one of"),
         ("kind: fact", "a: &a [x]\nb: *a", "line 4: Aliases are not read"),
         ("kind: fact", "a: " + "[" * 20 + "]" * 20, "line 3: The front matter is nested"),
-        ("kind: fact", "expires: 01/02/2099", "line 3: The date 01/02/2099 can be read two ways"),
-        ("kind: fact", "expires: Friday", "line 3: This is not a date"),
+        ("kind: fact", "expires: 01/02/2099", "line 3: '01/02/2099' is ambiguous"),
+        ("kind: fact", "expires: Friday", "line 3: 'Friday' lacks a year"),
         ("kind: fact", "supersedes: ../../outside", "line 3: A link in `supersedes` names no note"),
         ("---\nA fact", "A fact", "line 1: The front matter never ends"),
         ("A fact", "", "needs some text"),
@@ -129,6 +129,8 @@ def test_a_private_note_is_not_shared_by_a_move_out_of_its_folder(vault):
         ("2099-03-04", "2099-03-04T23:59:59.999999+00:00"),
         ("4 March 2099", "2099-03-04T23:59:59.999999+00:00"),
         ("2099-03-04T00:00:00Z", "2099-03-04T00:00:00+00:00"),
+        ("June 2099", "2099-06-30T23:59:59.999999+00:00"),
+        ("4 March 2099 10:00 GMT+2", "2099-03-04T08:00:00+00:00"),
     ],
 )
 def test_a_note_holds_through_the_day_on_which_it_expires(vault, typed, meant):

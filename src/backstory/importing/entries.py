@@ -9,8 +9,9 @@ from datetime import datetime
 
 from markdown_it import MarkdownIt
 
+from backstory.model.dates import spelled_time
 from backstory.model.errors import InputError
-from backstory.model.markdown import LineError, moment_of
+from backstory.model.markdown import LineError
 from backstory.model.note_files import Entry, tidy
 from backstory.model.notes import NoteKind, Task, TaskState
 
@@ -102,15 +103,15 @@ def kind_named(words: str, otherwise: NoteKind) -> NoteKind:
 
 
 def date_in(words: str) -> datetime | None:
-    """For names of files, where a number that is no sure date is just a name."""
+    """A number that is no sure date, as in a file's name, is left alone."""
     with suppress(InputError):
-        return moment_of(found[0]) if (found := _DATE.search(words)) else None
+        return spelled_time(found[0]) if (found := _DATE.search(words)) else None
     return None
 
 
 def _stated(found: re.Match[str] | None, line: int) -> datetime | None:
     try:
-        return moment_of(found[0]) if found else None
+        return spelled_time(found[0]) if found else None
     except InputError as error:
         raise LineError(line, str(error)) from None
 

@@ -11,8 +11,9 @@ from typing import Any, get_args
 
 from backstory.importing.entries import NOTE_SIZE, by_item, by_section, date_in, kind_named
 from backstory.model import markdown
+from backstory.model.dates import spelled_time
 from backstory.model.errors import InputError
-from backstory.model.markdown import LineError, moment_of
+from backstory.model.markdown import LineError
 from backstory.model.note_files import Entry, tidy
 from backstory.model.notes import NoteKind
 
@@ -43,7 +44,9 @@ def _flat(text: str) -> tuple[dict[str, str], str]:
 def _dated(keys: dict[str, str]) -> datetime | None:
     for key in ("date", "created", "created_at", "updated", "modified"):
         with suppress(InputError):  # templates leave such things as {{date}}
-            return moment_of(keys.get(key, ""))
+            return spelled_time(keys.get(key, ""), day="first")
+        if day := date_in(keys.get(key, "")):  # its zone may be unsure, and its day still known
+            return day
     return None
 
 
@@ -141,4 +144,4 @@ def _lowered(record: dict[str, Any]) -> dict[str, Any]:
 def _mem0_time(given: object) -> datetime | None:
     if isinstance(given, int | float):
         return datetime.fromtimestamp(given / 1000 if given > 10**11 else given, UTC)
-    return moment_of(str(given)) if given else None
+    return spelled_time(str(given), day="first") if given else None

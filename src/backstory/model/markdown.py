@@ -4,10 +4,8 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 import yaml
-from dateutil import parser as dates
 
 from backstory.model.errors import InputError
 
@@ -21,7 +19,6 @@ _BARE = re.compile(r"[^\W\d_][\w ./,'()-]*[\w.)]")
 _NULLS = ("", "~", "null", "Null", "NULL")
 _KEYWORDS = ("null", "true", "false", "yes", "no", "on", "off")
 _UNPRINTABLE = re.compile("[\x7f-\xa0\u2028\u2029\ufeff\ufffe\uffff]")
-_DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-]\d{2,4}")
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 
 
@@ -145,25 +142,3 @@ def scalar(text: str) -> str:
     ):
         return text
     return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text, ensure_ascii=False))
-
-
-def moment_of(text: str) -> datetime:
-    """Read a date as people spell it. Without a zone it is UTC, so that a file means the same anywhere."""
-    numbers = _DAY_AND_MONTH.match(text)
-    if numbers and int(numbers[1]) != int(numbers[2]) and max(int(numbers[1]), int(numbers[2])) <= 12:
-        raise InputError(f"The date {numbers[0]} can be read two ways. Write it as YYYY-MM-DD.")
-    try:
-        # A part that the text leaves out comes from the default, so two defaults show it.
-        time, other = (
-            dates.parse(text[:100], default=datetime(year, 1, 1, tzinfo=UTC), tzinfos=_zone)
-            for year in (2000, 2004)
-        )
-        if time == other:
-            return time.astimezone(UTC)
-    except (ValueError, OverflowError):
-        pass
-    raise InputError("This is not a date. Write it as YYYY-MM-DD.")
-
-
-def _zone(name: str | None, offset: int | None) -> int:
-    return offset or 0

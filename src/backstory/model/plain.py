@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 
+from backstory.model.dates import spelled_time
 from backstory.model.errors import InputError
 from backstory.model.history import USER, Form, Turn
 
@@ -12,7 +13,6 @@ _AGENTS = frozenset({"assistant", "agent", "ai", "model", "bot"})
 _SPELLINGS = {"role": "speaker", "content": "text", "timestamp": "time", "session_id": "session"}
 _EPOCH = re.compile(r"\d{9,}(\.\d+)?")
 _MILLISECONDS_FROM = 1e11  # as seconds, this would be the year 5138
-_LONGEST_TIME = 100
 
 
 def plain_fields(fields: Mapping[str, object]) -> dict[str, object]:
@@ -80,30 +80,9 @@ def _time(value: object) -> datetime:
         value = float(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
         return datetime.fromtimestamp(value / 1000 if value >= _MILLISECONDS_FROM else value, UTC)
-    if not isinstance(value, str) or len(value) > _LONGEST_TIME:
+    if not isinstance(value, str):
         raise ValueError(value)
     try:
         return datetime.fromisoformat(value)
     except ValueError:
-        return _spelled_time(value)
-
-
-def _spelled_time(text: str) -> datetime:
-    from dateutil import parser, tz  # slow to import, and seldom needed
-
-    def zone(name: str | None, offset: int | None) -> tz.tzoffset | None:
-        if name and offset is None:
-            raise InputError(
-                "`time` names its zone by an ambiguous abbreviation. Give an offset like -05:00."
-            )
-        return None if offset is None else tz.tzoffset(name, offset)
-
-    def read(*, default: datetime = datetime(2000, 1, 1, tzinfo=UTC), dayfirst: bool = False) -> datetime:
-        return parser.parse(text, default=default, dayfirst=dayfirst, tzinfos=zone)
-
-    time = read()
-    if time != read(default=datetime(2004, 3, 3, tzinfo=UTC)):
-        raise InputError("`time` lacks a year, a month or a day. Write it like 2024-02-01.")
-    if not re.match(r"\d{4}", text) and time != read(dayfirst=True):
-        raise InputError("`time` is ambiguous: its day and month could be swapped. Write it like 2024-02-01.")
-    return time
+        return spelled_time(value, "`time`")

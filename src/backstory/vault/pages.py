@@ -8,6 +8,7 @@ from typing import Any, get_args
 from urllib.parse import unquote
 
 from backstory.model import markdown
+from backstory.model.dates import spelled_time
 from backstory.model.errors import InputError
 from backstory.model.markdown import Document, LineError
 from backstory.model.note_files import NoteFile, tidy
@@ -73,8 +74,8 @@ def _spelled(time: datetime) -> str:
 
 
 def _end_of(spelled: str) -> datetime:
-    """A day counts whole, as it does in `--expires`."""
-    time = markdown.moment_of(spelled)
+    """A day or a month counts whole, as it does in `--expires`."""
+    time = spelled_time(spelled, day="last")
     return time if time.hour or ":" in spelled else time + timedelta(days=1, microseconds=-1)
 
 
