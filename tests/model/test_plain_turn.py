@@ -34,6 +34,7 @@ def test_spellings_of_one_time_agree(time):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
+        ({"time": "2024-02-01T09:30:00." + "0" * 100}, "`time` is not a date"),
         ({"time": "01/02/2024"}, "`time` is ambiguous"),
         ({"time": "March 5"}, "`time` lacks"),
         ({"time": "1 Feb 2024 12:00 IST"}, "`time` names its zone"),

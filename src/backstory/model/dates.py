@@ -6,7 +6,7 @@ from typing import Literal
 
 from backstory.model.errors import InputError
 
-_LONGEST = 100
+LONGEST_TIME = 100
 _YEAR_FIRST = re.compile(r"\D*\d{4}")
 # dateutil reads GMT+2 as POSIX does, two hours west. People and JavaScript mean east.
 _BEFORE_OFFSET = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)", re.IGNORECASE)
@@ -24,7 +24,7 @@ def spelled_time(text: str, name: str = "", *, day: Literal["first", "last"] | N
     from dateutil import parser, tz  # slow to import, and seldom needed
 
     def refusal(cause: str, example: str = "2024-02-01") -> InputError:
-        return InputError(f"{name or repr(text[:_LONGEST])} {cause}. Write it like {example}.")
+        return InputError(f"{name or repr(text[:LONGEST_TIME])} {cause}. Write it like {example}.")
 
     def zone(abbreviation: str | None, offset: int | None) -> tz.tzoffset | None:
         if abbreviation and offset is None:
@@ -37,7 +37,7 @@ def spelled_time(text: str, name: str = "", *, day: Literal["first", "last"] | N
         time.astimezone(UTC)  # raises for an offset or a year that cannot be stored
         return time
 
-    if len(text) > _LONGEST:
+    if len(text) > LONGEST_TIME:
         raise refusal("is not a date")
     bare = _BEFORE_OFFSET.sub("", _ZONE_IN_WORDS.sub("", text))
     default, other = _DEFAULTS[day]

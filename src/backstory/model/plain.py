@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 
-from backstory.model.dates import spelled_time
+from backstory.model.dates import LONGEST_TIME, spelled_time
 from backstory.model.errors import InputError
 from backstory.model.history import USER, Form, Turn
 
@@ -80,7 +80,7 @@ def _time(value: object) -> datetime:
         value = float(value)
     if isinstance(value, int | float) and not isinstance(value, bool):
         return datetime.fromtimestamp(value / 1000 if value >= _MILLISECONDS_FROM else value, UTC)
-    if not isinstance(value, str):
+    if not isinstance(value, str) or len(value) > LONGEST_TIME:
         raise ValueError(value)
     try:
         return datetime.fromisoformat(value)
