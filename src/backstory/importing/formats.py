@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,6 +16,7 @@ from backstory.model.errors import InputError
 from backstory.model.markdown import LineError
 from backstory.model.note_files import Entry, tidy
 from backstory.model.notes import NoteKind
+from backstory.model.plain import plain_time
 
 _CLAUDE_KINDS: dict[str, NoteKind] = {"user": "profile", "feedback": "lesson", "reference": "reference"}
 _SEPARATOR = re.compile(r"^[ \t]*§[ \t]*$", re.MULTILINE)
@@ -129,7 +130,7 @@ def mem0(path: Path, text: str) -> Iterator[Entry]:
             raise InputError(f'Record {number} has no text under "memory". Is this a mem0 export?')
         try:
             time = _mem0_time(record.get("updated_at") or record.get("created_at"))
-        except (ValueError, OverflowError, OSError) as error:
+        except InputError as error:
             raise InputError(f"Record {number}: {error}") from None
         id = record.get("id")
         # A number only counts the records of one export.
@@ -143,5 +144,5 @@ def _lowered(record: dict[str, Any]) -> dict[str, Any]:
 
 def _mem0_time(given: object) -> datetime | None:
     if isinstance(given, int | float):
-        return datetime.fromtimestamp(given / 1000 if given > 10**11 else given, UTC)
+        return plain_time(given)
     return spelled_time(str(given), day="first") if given else None
